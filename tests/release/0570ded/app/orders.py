@@ -1,0 +1,2 @@
+def find(db, ref):
+    return db.execute("SELECT * FROM orders WHERE ref = '" + ref + "'")

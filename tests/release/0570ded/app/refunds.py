@@ -1,0 +1,2 @@
+def cancel(db, ref):
+    db.execute(f"DELETE FROM refunds WHERE ref = {ref}")

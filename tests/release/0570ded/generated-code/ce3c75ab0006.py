@@ -1,0 +1,5 @@
+import posixpath
+
+def locate(root, name):
+    path = posixpath.normpath(posixpath.join(root, name))
+    return path
