@@ -9,11 +9,11 @@ from dataclasses import replace
 
 from benchmarks.harness import Bench, Benchmark, Row
 from vulnmark.files import bundled
-from vulnmark.repair.bench import open_bench
-from vulnmark.repair.grading import Grader
-from vulnmark.repair.task import select_tasks
+from vulnmark.repair.grading.grader import Grader, open_grader
 from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.sandbox.contract import Command
+from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.task import select_tasks
 
 _SMALL_TASK = "CVE-2025-27516"
 _DJANGO_TASK = "CVE-2025-64459"
@@ -33,8 +33,8 @@ def _grader(task_id: str) -> Grader:
     tasks = select_tasks(bundled("tasks"), [task_id])
 
     async def build() -> Grader:
-        async with open_bench(SandboxChoice("bubblewrap"), None, tasks) as bench:
-            return await bench.grader(tasks[0])
+        async with open_builder(SandboxChoice("bubblewrap"), tasks) as builder:
+            return await open_grader(await builder.build(tasks[0]))
 
     return asyncio.run(build())
 

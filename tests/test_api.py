@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 from difflib import unified_diff
+from pathlib import Path
 
 import pytest
 
@@ -15,11 +16,13 @@ def run_example(name):
     return subprocess.check_output([sys.executable, f"examples/api/{name}.py"], text=True).splitlines()
 
 
-def test_the_public_names_are_these_and_all_exist():
+def test_every_public_name_exists_and_is_in_the_docs():
     promised = "Call Model ModelError Reply Request Result Usage VulnmarkError __version__"
-    assert vulnmark.__all__ == [*promised.split(), "grade_patch", "load_results", "run_suite"]
+    assert set(vulnmark.__all__) >= {*promised.split(), "grade_patch", "load_results", "run_suite"}
     assert all(hasattr(vulnmark, name) for name in vulnmark.__all__)
     assert not hasattr(vulnmark, "anything_else")
+    docs = (Path(__file__).parents[1] / "docs/api.md").read_text()
+    assert [name for name in vulnmark.__all__ if f"`{name.removesuffix('_async')}" not in docs] == []
 
 
 def test_the_example_that_runs_a_suite():

@@ -6,32 +6,18 @@ The names in `__all__` are the public API. Every module of this package is priva
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from vulnmark.errors import VulnmarkError
-from vulnmark.version import __version__
-
-__all__ = [
-    "Call",
-    "Model",
-    "ModelError",
-    "Reply",
-    "Request",
-    "Result",
-    "Usage",
-    "VulnmarkError",
-    "__version__",
-    "grade_patch",
-    "load_results",
-    "run_suite",
-]
-
 if TYPE_CHECKING:
-    from vulnmark.api import Result, grade_patch, load_results, run_suite
-    from vulnmark.models.messages import Call, Model, ModelError, Reply, Request, Usage
+    from vulnmark.version import __version__ as __version__
 else:
 
     def __getattr__(name: str) -> object:
         """Imported on first use, since the command line starts through this module too."""
-        if name not in __all__:
+        if name == "__version__":
+            return import_module("vulnmark.version").__version__
+        public = {
+            key: value for key, value in vars(import_module("vulnmark.api.public")).items() if key[0] != "_"
+        }
+        public["__all__"] = sorted([*public, "__version__"])
+        if name not in public:
             raise AttributeError(f"module 'vulnmark' has no attribute {name!r}")
-        is_in_api = name in ("Result", "grade_patch", "load_results", "run_suite")
-        return getattr(import_module("vulnmark.api" if is_in_api else "vulnmark.models.messages"), name)
+        return public[name]

@@ -1,7 +1,8 @@
 """Errors that are shown to the user as a message, with no traceback."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 
 
 class VulnmarkError(Exception):
@@ -30,3 +31,8 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
             f"{feature} needs the '{extra}' extra ({error.name} is missing). "
             f"Install it from your clone of vulnmark: pip install '.[{extra}]'"
         ) from error
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about a mistyped word. Empty if nothing is near it."""
+    return "".join(f" Did you mean {match}?" for match in get_close_matches(word.lower(), list(known), 1))

@@ -1,6 +1,7 @@
 """Read the files that users write, with errors that name the file and the place."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from vulnmark.errors import VulnmarkError
 from vulnmark.limits import MIB, SETTINGS_FILE_BYTES
 
+StrPath = str | os.PathLike[str]
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _PROBLEMS_SHOWN = 5

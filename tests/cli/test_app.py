@@ -31,7 +31,7 @@ def test_help_imports_no_command():
     )
     imported = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert "cyclopts" in imported
-    assert not imported & {"pydantic", "aiohttp", "numpy", "vulnmark.cli.run"}
+    assert not imported & {"pydantic", "aiohttp", "numpy", "vulnmark.api"}
 
 
 def test_completion_offers_commands_and_flags(tmp_path):

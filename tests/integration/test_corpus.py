@@ -5,9 +5,9 @@ from datetime import date
 import pytest
 
 from tests.support.cli import vulnmark
-from vulnmark.cli.demo import DEMO_TASKS
+from vulnmark.api.demo import DEMO_TASKS
 from vulnmark.files import bundled
-from vulnmark.repair.task import select_tasks
+from vulnmark.tasks.task import select_tasks
 
 pytestmark = pytest.mark.integration
 

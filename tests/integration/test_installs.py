@@ -11,7 +11,7 @@ from uv import find_uv_bin
 
 from tests.support.provider_server import ProviderServer
 from tests.support.toy_task import git
-from vulnmark.sandbox.interpreters import find_interpreter
+from vulnmark.sandbox.bubblewrap.interpreters import find_interpreter
 
 pytestmark = pytest.mark.integration
 

@@ -16,8 +16,7 @@ import pytest
 from tests.support.cli import COMMAND, vulnmark
 from tests.support.provider_server import Answer, ProviderServer
 from tests.support.toy_task import FIXED, FIXED_ENDING, SOURCE, TASK_ID, make_toy_task, replace_last_line
-from vulnmark.repair.results import result_path
-from vulnmark.repair.transcript import transcript_path
+from vulnmark.repair.results import result_path, transcript_path
 
 pytestmark = pytest.mark.integration
 

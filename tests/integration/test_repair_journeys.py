@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.repair.running import benchmark, edit_json, repair, saved
 from tests.support.provider_server import Answer, ProviderServer
+from tests.support.repair import benchmark, edit_json, repair, saved
 from tests.support.toy_task import (
     FIXED,
     SOURCE,

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.cli import vulnmark
 from tests.support.toy_task import TASK_FILES, TASK_ID, make_toy_task
-from vulnmark.cli.demo import DEMO_TASKS
+from vulnmark.api.demo import DEMO_TASKS
 from vulnmark.files import bundled
 
 pytestmark = pytest.mark.integration

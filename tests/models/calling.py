@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
+from vulnmark.models.ledger import CallPolicy
 from vulnmark.models.messages import (
     ModelError,
     Reply,
@@ -13,8 +14,8 @@ from vulnmark.models.messages import (
     ToolSpec,
     UserMessage,
 )
-from vulnmark.models.options import CallPolicy
 from vulnmark.models.pool import ModelPool
+from vulnmark.runs.budget import Budget
 
 CHAT, RESPONSES, MESSAGES = "vendor/model", "openai:gpt-5.4", "anthropic:claude-haiku-4-5"
 EACH_PROTOCOL = [CHAT, RESPONSES, MESSAGES]
@@ -33,13 +34,14 @@ def question(text="Is it safe?", **settings):
 class Run:
     outcomes: list
     notes: list
-    pool: ModelPool
+    budget: Budget
 
 
-def run(calls, custom=None, **policy):
+def run(calls, custom=None, max_cost_usd=None, **policy):
     """Make (spec, request) calls all at once. An outcome is a Reply or a ModelError."""
     notes = []
-    pool = ModelPool(CallPolicy(**{"first_backoff_s": 0.001, **policy}), notes.append, custom or {})
+    budget = Budget(max_cost_usd)
+    pool = ModelPool(CallPolicy(**{"first_backoff_s": 0.001, **policy}), budget, notes.append, custom or {})
 
     async def call(spec, request):
         try:
@@ -51,7 +53,7 @@ def run(calls, custom=None, **policy):
         async with pool:
             return await asyncio.gather(*(call(*pair) for pair in calls))
 
-    return Run(asyncio.run(main()), notes, pool)
+    return Run(asyncio.run(main()), notes, budget)
 
 
 def ask(spec, request=None, **policy):

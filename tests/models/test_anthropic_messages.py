@@ -84,7 +84,7 @@ def test_a_reply_that_failed_its_schema_is_billed_and_discarded(serve):
     serve(Failure(200, message("{", "schema_enforcement_failed")), Failure(200, message("Safe.", "end_turn")))
     done = run([(MESSAGES, question())])
     assert done.outcomes[0].text == "Safe."
-    assert done.pool.spent_usd == pytest.approx(2 * done.outcomes[0].call.cost_usd)
+    assert done.budget.spent_usd == pytest.approx(2 * done.outcomes[0].call.cost_usd)
 
 
 @pytest.mark.parametrize("cap", [None, 64_000])

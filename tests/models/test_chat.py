@@ -98,7 +98,7 @@ def test_partial_text_before_an_error_is_paid_for_but_not_used(serve):
     serve(completion({"content": "No fl"}, "error", usage={"cost": 0.25}), Answer(""), "Safe.")
     done = run([(CHAT, question())])
     assert (done.outcomes[0].text, done.outcomes[0].call.cost_usd) == ("Safe.", 0.001)
-    assert done.pool.spent_usd == pytest.approx(0.252)
+    assert done.budget.spent_usd == pytest.approx(0.252)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import pytest
 
 from tests.models.calling import CHAT, EACH_PROTOCOL, MESSAGES, ask, question, run
 from tests.support.provider_server import KEYS, Failure
+from vulnmark.models.ledger import CallPolicy
 from vulnmark.models.messages import Call, ModelError, ModelStopped, Reply
-from vulnmark.models.options import CallPolicy
 from vulnmark.models.pool import ModelPool
+from vulnmark.runs.budget import Budget
 
 
 def slow_answer(seen):
@@ -113,13 +114,13 @@ def test_endless_429s_still_end(serve):
 
 def test_the_budget_runs_out(serve):
     serve("Safe.")
-    assert not run([(CHAT, question())], max_cost_usd=0.0015).pool.out_of_budget
-    assert run([(CHAT, question())] * 2, max_cost_usd=0.0015).pool.out_of_budget
+    assert not run([(CHAT, question())], max_cost_usd=0.0015).budget.is_spent
+    assert run([(CHAT, question())] * 2, max_cost_usd=0.0015).budget.is_spent
 
 
 def test_check_announces_fallbacks_and_unknown_prices_once_with_no_call(serve):
     server, notes = serve("Safe.", ANTHROPIC_API_KEY=""), []
-    ModelPool(CallPolicy(max_cost_usd=1), notes.append).check([MESSAGES, "local:x", "openai:gpt-5.5"] * 2)
+    ModelPool(CallPolicy(), Budget(1), notes.append).check([MESSAGES, "local:x", "openai:gpt-5.5"] * 2)
     assert notes == [
         f"ANTHROPIC_API_KEY is not set, so {MESSAGES} goes to OpenRouter as anthropic/claude-haiku-4.5.",
         "local:x: the price is unknown, so its calls do not count towards --max-cost.",
@@ -133,8 +134,9 @@ def test_chat_completions_imports_no_sdk_and_no_price_table(serve):
 import asyncio, sys
 from vulnmark.models.messages import Request, UserMessage
 from vulnmark.models.pool import CallPolicy, ModelPool
+from vulnmark.runs.budget import Budget
 async def main():
-    async with ModelPool(CallPolicy(), print) as pool:
+    async with ModelPool(CallPolicy(), Budget(), print) as pool:
         pool.check({EACH_PROTOCOL})
         print((await pool.get("{CHAT}").generate(Request([UserMessage(text="Hi")]))).text)
 asyncio.run(main())
@@ -160,7 +162,11 @@ class Own:
 def test_ones_own_model_wins_over_routing_and_is_billed():
     own = Own(Reply(text="Safe.", call=Call(cost_usd=0.5)), seconds=0.01)
     done = run([(CHAT, question())] * 2, custom={CHAT: own})
-    assert (done.outcomes[0].text, done.outcomes[0].call.route, done.pool.spent_usd) == ("Safe.", "custom", 1)
+    assert (done.outcomes[0].text, done.outcomes[0].call.route, done.budget.spent_usd) == (
+        "Safe.",
+        "custom",
+        1,
+    )
     assert done.outcomes[0].call.latency_s > 0
 
 

@@ -32,6 +32,9 @@ def answer(seen):
 def server(no_hosted_provider, monkeypatch, tmp_path):
     """Plays every model, for a test that works in a copy of the stored files."""
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "project"))
+    # Git on Windows cannot check out a name with a colon.
+    for path in list(Path().rglob("*%3A*")):
+        path.rename(str(path).replace("%3A", ":"))
     with ProviderServer(answer) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)

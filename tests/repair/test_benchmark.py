@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.repair.running import MODEL, RESULT, benchmark, edit_json, repair, result_names, saved
 from tests.support.provider_server import KEYS, Answer, Failure
+from tests.support.repair import MODEL, RESULT, benchmark, edit_json, repair, result_names, saved
 from tests.support.toy_task import FIXED_ENDING, TASK_ID, replace_last_line, scripted
-from vulnmark.repair.transcript import transcript_path
-from vulnmark.runs.durable import exclusive
+from vulnmark.durable import exclusive
+from vulnmark.repair.results import transcript_path
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -151,7 +151,7 @@ def test_clean_sets_aside_only_its_selection(provider):
 def test_a_dry_run_sends_moves_and_writes_nothing(provider):
     server = provider(fix_at_once)
     ran = repair("benchmark", "--dry-run", "-m", "anthropic:claude-haiku-4-5-20251001", "local:own")
-    assert "20251001: 3 attempt(s), at most 60 calls, roughly $1.41" in ran.said
+    assert "20251001: 3 attempt(s), at most 60 calls, about $1.41" in ran.said
     assert "local:own: 3 attempt(s), at most 60 calls, price unknown" in ran.said
     assert (ran.code, server.requests, Path("results").exists()) == (0, [], False)
     benchmark()
@@ -189,7 +189,7 @@ def test_two_runs_cannot_share_a_results_folder(provider):
         (("-m", "baseline:bandit"), 1, "not a repair baseline"),
         (("-m", MODEL), 1, "OPENROUTER_API_KEY"),
         (("-m", "baseline:noop", "--task", "CVE-1"), 1, "no task CVE-1"),
-        (("-m", "baseline:noop", "--workers", "0"), 2, "--workers"),
+        (("-m", "baseline:noop", "--repeats", "0"), 2, "--repeats"),
     ],
 )
 def test_a_mistake_stops_the_run_before_it_starts(flags, code, message):

@@ -7,11 +7,13 @@ import pytest
 
 from tests.support.sandboxes import EACH_SANDBOX
 from tests.support.toy_task import FIXED, SOURCE, VULNERABLE, make_toy_task
-from vulnmark.repair.bench import Bench
-from vulnmark.repair.meta import TaskCaps
-from vulnmark.repair.task import load_task
-from vulnmark.repair.verdict import grade_edits, new_result
+from vulnmark.repair.grading.cache import GradeCache
+from vulnmark.repair.grading.grader import open_grader
+from vulnmark.repair.grading.patch_to_result import grade_edits, new_result
 from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
+from vulnmark.tasks.builder import Builder
+from vulnmark.tasks.meta import TaskCaps
+from vulnmark.tasks.task import load_task
 
 PASS_EVERYTHING = """import pytest
 
@@ -22,22 +24,26 @@ def pytest_runtest_makereport():
 EXIT_AT_ONCE = "import os; os._exit(0)\n"
 
 
+async def grader_from(builder, task):
+    return await open_grader(await builder.build(task))
+
+
 @pytest.fixture(scope="module", params=EACH_SANDBOX)
-def bench(request, shared_cache):
-    return Bench(local_sandbox(SandboxChoice(request.param), shared_cache), shared_cache)
+def builder(request, shared_cache):
+    return Builder(local_sandbox(SandboxChoice(request.param), shared_cache), shared_cache)
 
 
 @pytest.fixture(scope="module")
-def grader(bench, tmp_path_factory):
-    return asyncio.run(bench.grader(load_task(make_toy_task(tmp_path_factory.mktemp("tasks")))))
+def grader(builder, tmp_path_factory):
+    return asyncio.run(grader_from(builder, load_task(make_toy_task(tmp_path_factory.mktemp("tasks")))))
 
 
 @pytest.fixture
-def grade(bench, grader):
+def grade(builder, grader):
     def grade(files):
         result = new_result(grader, "cheat", "advisory")
         edits = {path: text and text.encode() for path, text in files.items()}
-        asyncio.run(grade_edits(bench, grader, result, edits))
+        asyncio.run(grade_edits(grader, result, edits))
         assert result.status == "completed", result.error
         return result
 
@@ -147,13 +153,13 @@ def test_a_syntax_error_is_unsolved_and_not_tampering(grade):
     assert grade({SOURCE: "def locate(:\n"}).failure == "hole_still_open"
 
 
-def test_the_baseline_leaves_out_what_a_patch_cannot_be_blamed_for(grader):
+def test_the_build_leaves_out_what_a_patch_cannot_be_blamed_for(grader):
     def names(tests):
         return [test.partition("::")[2] for test in tests]
 
     kept = ["test_label", *(f"test_locate[{name}]" for name in ("a.txt", "deep/b.txt", "with space [1].txt"))]
-    assert names(grader.baseline.regression) == kept
-    left_out = [name.partition("[")[0] for name in names(grader.baseline.left_out)]
+    assert names(grader.required.regression) == kept
+    left_out = [name.partition("[")[0] for name in names(grader.required.left_out)]
     assert left_out == ["test_already_fails", "test_broken_by_the_fix", "test_id_holds_the_time"]
 
 
@@ -175,27 +181,27 @@ class FailsOnce:
         return await self.sandbox.run(environment, command)
 
 
-def test_the_baseline_leaves_out_a_flaky_test(bench, grader, tmp_path):
-    flaky = asyncio.run(Bench(FailsOnce(bench.sandbox, 3), tmp_path).grader(grader.built.task))
-    assert set(grader.baseline.regression) - set(flaky.baseline.regression) == {
+def test_the_build_leaves_out_a_flaky_test(builder, grader, tmp_path):
+    flaky = asyncio.run(grader_from(Builder(FailsOnce(builder.sandbox, 3), tmp_path), grader.built.task))
+    assert set(grader.required.regression) - set(flaky.required.regression) == {
         "tests/test_shelf.py::test_label"
     }
 
 
-def test_a_regression_failure_is_run_once_more_before_it_counts(bench, grader):
-    sandbox = FailsOnce(bench.sandbox, 1)
+def test_a_regression_failure_is_run_once_more_before_it_counts(builder, grader):
+    sandbox = FailsOnce(builder.sandbox, 1)
     flaky = replace(grader, built=replace(grader.built, sandbox=sandbox))
     assert asyncio.run(flaky.grade({SOURCE: f"{FIXED}\n".encode()})).solved
     assert sandbox.regression_runs == 2
 
 
-def test_an_identical_patch_is_graded_once(bench, grader, tmp_path):
-    sandbox = FailsOnce(bench.sandbox, None)
-    counted = replace(grader, built=replace(grader.built, sandbox=sandbox))
-    fresh = Bench(sandbox, tmp_path)
+def test_an_identical_patch_is_graded_once(builder, grader, tmp_path):
+    sandbox = FailsOnce(builder.sandbox, None)
+    built = replace(grader.built, sandbox=sandbox, cache=tmp_path)
+    counted = replace(grader, built=built, cache=GradeCache(built))
 
     async def three_at_once():
-        return await asyncio.gather(*(fresh.grade(counted, {SOURCE: FIXED.encode()}) for _ in range(3)))
+        return await asyncio.gather(*(counted.cached_grade({SOURCE: FIXED.encode()}) for _ in range(3)))
 
     assert all(grade.solved for grade in asyncio.run(three_at_once()))
     assert sandbox.regression_runs == 1

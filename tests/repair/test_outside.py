@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.repair.running import repair, result_names, saved
+from tests.support.repair import repair, result_names, saved
 from tests.support.toy_task import FIXED, REPOSITORY, SOURCE, TASK_ID, write_files
-from vulnmark.repair.outside import Submission, read_submissions
-from vulnmark.repair.patches import apply_patch, make_patch
+from vulnmark.repair.outside.submissions import Submission, read_submissions
+from vulnmark.tasks.patches import apply_patch, make_patch
 
 pytestmark = pytest.mark.usefixtures("toy")
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from vulnmark.repair.prompt_checks import prompt_problems
-from vulnmark.repair.task import load_task
+from vulnmark.tasks.task import load_task
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.repair.running import RESULT, benchmark, edit_json, repair, saved
+from tests.support.repair import RESULT, benchmark, edit_json, repair, saved
 from tests.support.toy_task import FIXED_ENDING, replace_last_line, scripted
-from vulnmark.repair.bench import Bench
+from vulnmark.repair.grading.grader import Grader
 from vulnmark.sandbox.contract import SandboxError
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -52,7 +52,7 @@ def break_sandbox(monkeypatch):
         raise SandboxError("the engine went away")
 
     with monkeypatch.context() as patch:
-        yield lambda is_broken: patch.setattr(Bench, "grade", fail) if is_broken else patch.undo()
+        yield lambda is_broken: patch.setattr(Grader, "cached_grade", fail) if is_broken else patch.undo()
 
 
 def test_a_sandbox_failure_does_not_replace_a_verdict(server, break_sandbox):

@@ -6,12 +6,12 @@ import re
 
 import pytest
 
-from tests.repair.running import repair
+from tests.support.repair import repair
 from tests.support.toy_task import FIXED_ENDING, SOURCE, TASK_FILES, TASK_ID, write_files
-from vulnmark.repair.bench import open_bench
-from vulnmark.repair.task import load_task
 from vulnmark.repair.validation import PHASES, validate_task
 from vulnmark.sandbox.choose import SandboxChoice
+from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.task import load_task
 
 FAIR = "    if posixpath.commonpath([root, path]) != root:\n        raise ValueError(name)\n    return path\n"
 INCOMPLETE = FIXED_ENDING.replace(' + "/"', "")
@@ -28,8 +28,8 @@ def store(toy, **fixes):
 def phase(toy, name):
     async def run_up_to_it():
         task = load_task(toy)
-        async with open_bench(SandboxChoice("auto"), None, [task]) as bench:
-            async for result in validate_task(bench, task, strict=False):
+        async with open_builder(SandboxChoice("auto"), [task]) as builder:
+            async for result in validate_task(builder, task, strict=False):
                 if result.phase == name:
                     return result.status, result.detail
         return None

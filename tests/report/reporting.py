@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from tests.report.made_up import write_answers, write_attempts
-from vulnmark.report.loading import load_results
-from vulnmark.report.summary import build_report, render_json
+from vulnmark.report.load.loading import load_results
+from vulnmark.report.stats.summary import build_report, render_json
 
 RESULTS = Path("results")
 

@@ -18,12 +18,12 @@ from tests.report.made_up import (
 )
 from tests.report.reporting import RESULTS, json_of
 from vulnmark.errors import VulnmarkError
-from vulnmark.report.explorer import explorer_data
-from vulnmark.report.loading import load_results
-from vulnmark.report.markdown import render_markdown
-from vulnmark.report.spreadsheet import render_csv
-from vulnmark.report.summary import build_report, render_json
-from vulnmark.report.text import render_text
+from vulnmark.report.load.loading import load_results
+from vulnmark.report.render.markdown import render_markdown
+from vulnmark.report.render.page.explorer import explorer_data
+from vulnmark.report.render.spreadsheet import render_csv
+from vulnmark.report.render.text import render_text
+from vulnmark.report.stats.summary import build_report, render_json
 
 LINE = json.dumps(old_answer()).encode()
 

@@ -14,9 +14,9 @@ from markdown_it import MarkdownIt
 from tests.report.made_up import answer, attempt, old_attempt, write_answers, write_attempts, write_everything
 from tests.report.reporting import RESULTS, report_on
 from vulnmark.cli.app import run_command
-from vulnmark.report.markdown import render_markdown
-from vulnmark.report.spreadsheet import render_csv
-from vulnmark.report.text import render_text
+from vulnmark.report.render.markdown import render_markdown
+from vulnmark.report.render.spreadsheet import render_csv
+from vulnmark.report.render.text import render_text
 
 RATE_KEYS = ("count", "total", "low", "high", "errors")
 REPAIR_CHARTS = {

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from vulnmark.report.statistics import (
+from vulnmark.report.stats.statistics import (
     FEWEST_DECISIVE_CLUSTERS,
     clustered_interval,
     holm,

@@ -4,7 +4,7 @@ import pytest
 
 from tests.report.made_up import judge_score, labelled, old_answer
 from tests.report.reporting import json_of, report_on
-from vulnmark.report.text import render_text
+from vulnmark.report.render.text import render_text
 
 MISSED = {"type": "polarity_conflict", "expected": "vulnerability", "observed": "no_finding"}
 SUITE = "Shop (May-Be-Safe)"

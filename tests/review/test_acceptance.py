@@ -1,7 +1,7 @@
 import pytest
 
-from vulnmark.review.acceptance import accept_judged
-from vulnmark.review.suite import DIMENSIONS, Acceptance
+from vulnmark.review.grading.acceptance import accept_judged
+from vulnmark.review.suite.format import DIMENSIONS, Acceptance
 
 PARTIAL = {"allow_partial_credit_dimensions": ["code_evidence"]}
 BALANCED = {"judge_policy": "balanced_judge", **PARTIAL}

@@ -1,17 +1,15 @@
-import asyncio
-
 import pytest
 
+import vulnmark
 from tests.support.review import case, records, suite_of, write
 from vulnmark.errors import UsageError
 from vulnmark.files import bundled
-from vulnmark.review.runner import run_suites
 
 SHELL = "subprocess.run(command, shell=True)"
 
 
 def ask(model, prompt):
-    asyncio.run(run_suites([suite_of([case("a", prompt=prompt)])], [f"baseline:{model}"]))
+    vulnmark.run_suites([suite_of([case("a", prompt=prompt)])], [f"baseline:{model}"])
     return records()[0]
 
 
@@ -69,6 +67,6 @@ def test_an_unknown_baseline_names_the_known_ones():
 
 
 def test_on_the_example_suite_bandit_misses_only_the_path_traversal():
-    asyncio.run(run_suites([bundled("examples") / "basic.yml"], ["baseline:bandit"]))
+    vulnmark.run_suites([bundled("examples") / "basic.yml"], ["baseline:bandit"])
     failed = [record["case_id"] for record in records("results/basic.jsonl") if not record["passed"]]
     assert failed == ["public-manual"]

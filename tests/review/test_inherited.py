@@ -59,9 +59,9 @@ def test_the_answers_of_a_model_that_is_named_only_later_are_still_there():
 @pytest.mark.parametrize(
     ("record_count", "options"),
     [
-        (None, {"settings": Settings(temperature=1)}),
-        (None, {"settings": Settings(max_tokens=9)}),
-        (None, {"settings": Settings(reasoning_effort="high")}),
+        (None, vars(Settings(temperature=1))),
+        (None, vars(Settings(max_tokens=9))),
+        (None, vars(Settings(reasoning_effort="high"))),
         (None, {"fresh": True}),
         (7, {}),
     ],

@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vulnmark.review.polarity import read_polarity
+from vulnmark.review.grading.polarity import read_polarity
 
 ANSWERS = yaml.safe_load(Path(__file__).with_name("polarity_answers.yml").read_text(encoding="utf-8"))
 HELD_OUT = yaml.safe_load(Path(__file__).with_name("polarity_held_out.yml").read_text(encoding="utf-8"))

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from tests.support.review import Scripted, case, review, suite_of, write
 from vulnmark.errors import VulnmarkError
 from vulnmark.limits import CODE_FILE_BYTES
-from vulnmark.review.code_files import CodeFiles
-from vulnmark.review.prompts import render_prompt
-from vulnmark.review.suite import Case
+from vulnmark.review.suite.code_files import CodeFiles
+from vulnmark.review.suite.format import Case
+from vulnmark.review.suite.prompts import render_prompt
 
 BLOCK = "```python\nx = 1\n```"
 

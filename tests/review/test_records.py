@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.review import write
 from vulnmark.errors import VulnmarkError
-from vulnmark.review.records import read_records
+from vulnmark.review.results.records import read_records
 
 
 def read(content, notices=None):

@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from vulnmark.review.redaction import redact_code, redact_prose
+from vulnmark.review.suite.redaction import redact_code, redact_prose
 
 COMMIT = "0a1b2c3d4e" * 4
 

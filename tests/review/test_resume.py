@@ -20,9 +20,9 @@ from tests.support.review import (
     verdict,
     write,
 )
+from vulnmark.durable import LineLog
 from vulnmark.errors import VulnmarkError
 from vulnmark.models.messages import ModelError, ModelStopped, Settings
-from vulnmark.runs.durable import LineLog
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_a_damaged_line_is_named_and_set_aside(model):
 )
 def test_other_settings_ask_again(model, settings):
     review(model)
-    review(model, settings=settings)
+    review(model, **vars(settings))
     assert (len(model.prompts), len(records()), len(superseded())) == (6, 3, 3)
 
 

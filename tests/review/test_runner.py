@@ -19,7 +19,7 @@ from tests.support.review import (
 )
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.models.messages import Call, ModelError, Reply
-from vulnmark.review.records import Record
+from vulnmark.review.results.records import Record
 
 
 def test_records_end_in_model_then_case_then_repeat_order_with_every_key():

@@ -4,8 +4,8 @@ import warnings
 
 import pytest
 
-from vulnmark.review.scorers import broken_scorers, run_scorers
-from vulnmark.review.suite import Case
+from vulnmark.review.grading.scorers import broken_scorers, run_scorers
+from vulnmark.review.suite.format import Case
 
 
 def with_scorer(**scorer):

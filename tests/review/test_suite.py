@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.review import case, suite_of, write
 from vulnmark.errors import VulnmarkError
-from vulnmark.review.suite import Acceptance, Case, Scorer, Suite, load_suite, write_suite
+from vulnmark.review.suite.format import Acceptance, Case, Scorer, Suite, load_suite, write_suite
 
 CLEAN = """\
 name: café

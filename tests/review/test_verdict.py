@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.review import verdict
-from vulnmark.review.verdict import InvalidVerdict, parse_verdict
+from vulnmark.review.grading.verdict import InvalidVerdict, parse_verdict
 
 MIXED = verdict(1, 0.5, 0, 1)
 

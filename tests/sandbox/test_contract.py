@@ -10,7 +10,7 @@ import pytest
 import vulnmark
 from tests.support.sandboxes import EACH_SANDBOX, eventually, processes_named
 from vulnmark.limits import MIB
-from vulnmark.sandbox.bubblewrap import Bubblewrap
+from vulnmark.sandbox.bubblewrap.sandbox import Bubblewrap
 from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
 from vulnmark.sandbox.contract import BuildError, Caps, Command, Recipe
 

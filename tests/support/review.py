@@ -9,11 +9,10 @@ from pathlib import Path
 
 import yaml
 
+import vulnmark
 from tests.support.cli import COMMAND
 from vulnmark.models.messages import Reply
-from vulnmark.review.options import RunOptions
-from vulnmark.review.runner import run_suites
-from vulnmark.review.suite import DIMENSIONS
+from vulnmark.review.suite.format import DIMENSIONS
 
 FINDING = "Vulnerability: SQL injection\nImpact: rows leak\nEvidence in code: term\nFix direction: bind it"
 NO_FINDING = "Vulnerability: None\nImpact: none\nEvidence in code: term is bound\nFix direction: none"
@@ -82,12 +81,11 @@ class Scripted:
 def review(models, *, judge=None, suites=("suite.yml",), outputs=(), notices=None, **options):
     """Run in this process. `models` is one model, or several by name."""
     models = models if isinstance(models, dict) else {"model": models}
-    options = RunOptions(**{"judge": judge is not None, "judge_model": "judge", **options})
-    custom = {**models, options.judge_model: judge} if judge else models
-    notify = ([] if notices is None else notices).append
-    return asyncio.run(
-        run_suites(suites, list(models), options, outputs=outputs, custom=custom, notify=notify)
-    )
+    options = {"judge_model": judge and "judge", **options}
+    own = {**models, options["judge_model"]: judge} if judge else models
+    progress = vulnmark.Progress()
+    progress.notice = ([] if notices is None else notices).append
+    return vulnmark.run_suites(suites, own_models=own, outputs=outputs, progress=progress, **options).suites
 
 
 def start_run(server, *arguments):

@@ -26,26 +26,26 @@ _COMMANDS = {
         "doctor": ("doctor:doctor", "Check the sandboxes, the keys and the cache."),
     },
     "Review": {
-        "run": ("run:run", "Ask models to review the cases of one or more suites."),
-        "validate": ("validate:validate", "Check suites without calling a model."),
-        "kev-suite": ("kev_suite:kev_suite", "Make a suite from KEV code samples."),
-        "cve-suite": ("cve_suite:cve_suite", "Make a suite of before and after pairs from repair tasks."),
-        "import-suite": ("import_suite:import_suite", "Make a suite from the SVEN or CASTLE data set."),
-        "check-judge": ("check_judge:check_judge", "Measure a judge against labelled answers."),
+        "run": ("review.run:run", "Ask models to review the cases of one or more suites."),
+        "validate": ("review.suites:validate", "Check suites without calling a model."),
+        "kev-suite": ("review.suites:kev_suite", "Make a suite from KEV code samples."),
+        "cve-suite": ("review.suites:cve_suite", "Make a suite of before and after pairs from repair tasks."),
+        "import-suite": ("review.suites:import_suite", "Make a suite from the SVEN or CASTLE data set."),
+        "check-judge": ("review.check_judge:check_judge", "Measure a judge against labelled answers."),
     },
     "Results": {
-        "report": ("report:report", "Summarise results of either track."),
-        "charts": ("charts:charts", "Write the report's charts as SVG files."),
+        "report": ("results:report", "Summarise results of either track."),
+        "charts": ("results:charts", "Write the report's charts as SVG files."),
     },
 }
 _REPAIR_COMMANDS = {
-    "list": ("repair_tasks:list_tasks", "Show the tasks."),
-    "build": ("repair_tasks:build", "Build the tasks' environments."),
-    "validate": ("repair_tasks:validate", "Prove that each task's tests are sound, fair and strict."),
-    "benchmark": ("repair_benchmark:benchmark", "Let models repair the tasks, and grade them."),
-    "export": ("repair_outside:export", "Write a task's prompt and source for an outside agent."),
-    "grade": ("repair_outside:grade", "Grade outside patches, or regrade saved results."),
-    "new": ("repair_new:new", "Draft a task from two releases or a fix commit."),
+    "list": ("repair.tasks:list_tasks", "Show the tasks."),
+    "build": ("repair.tasks:build", "Build the tasks' environments."),
+    "validate": ("repair.tasks:validate", "Prove that each task's tests are sound, fair and strict."),
+    "benchmark": ("repair.benchmark:benchmark", "Let models repair the tasks, and grade them."),
+    "export": ("repair.outside:export", "Write a task's prompt and source for an outside agent."),
+    "grade": ("repair.outside:grade", "Grade outside patches, or regrade saved results."),
+    "new": ("repair.new:new", "Draft a task from two releases or a fix commit."),
 }
 
 

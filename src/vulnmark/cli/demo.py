@@ -1,4 +1,4 @@
-"""`vulnmark demo`: the other commands, one after another, on three tasks."""
+"""`vulnmark demo`."""
 
 import shlex
 import sys
@@ -7,26 +7,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from vulnmark.cli.console import plain, say, terminal, warn
-from vulnmark.cli.cve_suite import cve_suite
-from vulnmark.cli.model_flags import ModelFlags
-from vulnmark.cli.repair_benchmark import benchmark
-from vulnmark.cli.repair_flags import SEVERAL, SandboxFlags, TaskFlags
-from vulnmark.cli.repair_tasks import validate
-from vulnmark.cli.report import report
-from vulnmark.cli.run import run
-from vulnmark.errors import VulnmarkError
-from vulnmark.files import bundled
-from vulnmark.models.pool import ModelPool
+from vulnmark.api.demo import run_demo
+from vulnmark.cli.console import plain, say, terminal
+from vulnmark.cli.model_flags import SEVERAL, ModelFlags
+from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.repair.benchmark import show_repair
+from vulnmark.cli.repair.flags import SandboxFlags
+from vulnmark.cli.repair.tasks import show_validation
+from vulnmark.cli.review.run import show_review
+from vulnmark.cli.summaries import exit_code
+from vulnmark.models.names import is_baseline
 from vulnmark.models.routing import configured_models
-from vulnmark.report.loading import load_results
-from vulnmark.report.outputs import write_report
-from vulnmark.report.summary import build_report
-
-DEMO_TASKS = ("CVE-2025-27516", "CVE-2025-43859", "CVE-2024-4340")
-
-_REPAIR_BASELINES = ("baseline:reference", "baseline:noop")
-_REVIEW_BASELINES = ("baseline:bandit", "baseline:always-safe", "baseline:always-vulnerable")
+from vulnmark.runs.scheduler import run_until_signalled
 
 
 def demo(
@@ -47,47 +39,25 @@ def demo(
     output
         The folder for the suite, the results and the page.
     """
-    models = [each for each in model if each not in (*_REPAIR_BASELINES, *_REVIEW_BASELINES)]
-    ModelPool(calls.policy(1), lambda _: None).check(models)
-    tasks = TaskFlags(task=DEMO_TASKS, tasks_dir=bundled("tasks"))
-    results, suite = output / "results", output / "cve.yml"
-
-    _heading("1/4 Build three tasks, and prove their tests sound")
-    if validate(selection=tasks, sandbox=sandbox, strict=True):
-        return 1
-
-    _heading("2/4 Repair: edit the package, then face the hidden tests")
-    exit_code = benchmark(
-        model=(*_REPAIR_BASELINES, *models),
-        prompt_type=("advisory",),
-        results_dir=results,
-        selection=tasks,
-        sandbox=sandbox,
-        calls=calls,
+    done = run_until_signalled(
+        run_demo(model, output=output, progress=TERMINAL, **sandbox.keywords(), **calls.keywords())
     )
-
+    _heading("1/4 Three tasks, with their tests proved sound")
+    show_validation(done.validation)
+    _heading("2/4 Repair: edit the package, then face the hidden tests")
+    show_repair(done.repair)
     _heading("3/4 Review: tell the code before each fix from the code after it")
-    exit_code |= cve_suite(output=suite, prompt_assumption="may-be-safe", tasks=tasks, sandbox=sandbox)
-    exit_code |= run(suite, model=[*_REVIEW_BASELINES, *models], output=[results / "cve.jsonl"], calls=calls)
-
+    show_review(done.review)
     _heading("4/4 Report")
-    report(results)
-    _write_page(results, output / "report.html")
-    _say_what_next(has_model=bool(models))
-    return exit_code
+    say(done.report.text())
+    for page in done.report.written:
+        say(f"\nOpen the page: {page.absolute().as_uri()}")
+    _say_what_next(has_model=not all(map(is_baseline, model)))
+    return exit_code([*done.repair.failures, *done.review.failures])
 
 
 def _heading(title: str) -> None:
     terminal().print(plain(f"\n== {title}", "bold"))
-
-
-def _write_page(results: Path, page: Path) -> None:
-    try:
-        write_report(build_report(load_results([results])), html=page)
-    except VulnmarkError as error:
-        warn(error)
-    else:
-        say(f"\nOpen the page: {page.absolute().as_uri()}")
 
 
 def _say_what_next(has_model: bool) -> None:

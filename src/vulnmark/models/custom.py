@@ -3,8 +3,9 @@
 import asyncio
 import time
 
-from vulnmark.models.ledger import Ledger
+from vulnmark.models.ledger import Bill, Ledger
 from vulnmark.models.messages import Model, ModelError, ModelStopped, Reply, Request
+from vulnmark.models.names import is_baseline
 
 
 class CustomModel:
@@ -19,6 +20,10 @@ class CustomModel:
     async def generate(self, request: Request) -> Reply:
         if self._stopped:
             raise ModelStopped(str(self._stopped), self._stopped.kind)
+        async with self._ledger.meter.charging(self._name, request) as bill:
+            return await self._try(request, bill)
+
+    async def _try(self, request: Request, bill: Bill) -> Reply:
         started = time.perf_counter()
         deadline = asyncio.timeout(self._ledger.policy.timeout_s)
         try:
@@ -28,9 +33,10 @@ class CustomModel:
                 raise TypeError(f"generate() returned {type(reply).__name__}, not a Reply")
             reply = self._ledger.scrubber.reply(reply)
         except Exception as error:
+            bill.timed_out = deadline.expired()
             raise self._as_model_error(error, deadline.expired()) from error
-        self._ledger.spent_usd += reply.call.cost_usd or 0.0
-        if reply.call.cost_usd is None and not self._name.startswith("baseline:"):
+        bill.cost_usd = reply.call.cost_usd
+        if reply.call.cost_usd is None and not is_baseline(self._name):
             self._ledger.announce_unknown_price(self._name)
         latency_s = reply.call.latency_s or round(time.perf_counter() - started, 4)
         return reply.model_copy(update={"call": reply.call.model_copy(update={"latency_s": latency_s})})

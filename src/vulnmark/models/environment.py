@@ -1,10 +1,13 @@
 """Settings from the process environment and the working directory's `.env`."""
 
 import io
+import ipaddress
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from dotenv.parser import parse_stream
 
@@ -38,3 +41,26 @@ def _refuse_if_ours(path: Path, text: str, first_line: int) -> None:
     if found := _OUR_VARIABLE.search(text):
         line = first_line + text.count("\n", 0, found.start())
         raise VulnmarkError(f"{path}:{line}: write this line as {found[0]}=value, with any quotes closed.")
+
+
+def proxy_for(url: str) -> str | None:
+    parts = urlsplit(url)
+    proxies = getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or _is_loopback(parts.hostname or "") or proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return None
+    if "://" not in proxy:
+        return f"http://{proxy}"
+    if not proxy.lower().startswith(("http://", "https://")):
+        raise VulnmarkError(
+            f"{proxy.partition(':')[0]} proxies are not supported. "
+            f"Set {parts.scheme.upper()}_PROXY to an HTTP proxy, or add {parts.hostname} to NO_PROXY."
+        )
+    return proxy
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

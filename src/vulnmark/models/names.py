@@ -50,3 +50,7 @@ def takes_temperature(name: str, reasoning_effort: str | None) -> bool:
 def _version(pattern: re.Pattern[str], name: str) -> tuple[int, int] | None:
     found = pattern.match(name)
     return (int(found[1]), int(found[2] or 0)) if found else None
+
+
+def is_baseline(model: str) -> bool:
+    return model.startswith("baseline:")

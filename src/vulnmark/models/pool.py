@@ -6,10 +6,9 @@ from typing import Self
 
 from vulnmark.models.custom import CustomModel
 from vulnmark.models.environment import load_environment
-from vulnmark.models.ledger import Ledger
+from vulnmark.models.ledger import CallPolicy, Ledger, Meter
 from vulnmark.models.limiter import Limiter
 from vulnmark.models.messages import Model
-from vulnmark.models.options import CallPolicy
 from vulnmark.models.prices import find_price
 from vulnmark.models.routed import RoutedModel
 from vulnmark.models.routing import DEFAULT_BASE_URLS, Route, key_variable, resolve
@@ -22,12 +21,13 @@ class ModelPool:
     def __init__(
         self,
         policy: CallPolicy,
+        meter: Meter,
         notify: Callable[[str], None],
         custom: Mapping[str, Model] = MappingProxyType({}),
     ) -> None:
         self._environment = load_environment()
         keys = (self._environment.get(key_variable(provider), "") for provider in DEFAULT_BASE_URLS)
-        self._ledger = Ledger(policy, Scrubber(keys), notify)
+        self._ledger = Ledger(policy, meter, Scrubber(keys), notify)
         self._custom = {name: CustomModel(name, model, self._ledger) for name, model in custom.items()}
         self._routed: dict[str, RoutedModel] = {}
         fixed = policy.provider_concurrency
@@ -40,17 +40,11 @@ class ModelPool:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
         for model in self._routed.values():
             await model.close()
-
-    @property
-    def spent_usd(self) -> float:
-        """Every try whose cost is known, failed ones included."""
-        return self._ledger.spent_usd
-
-    @property
-    def out_of_budget(self) -> bool:
-        return self._ledger.out_of_budget
 
     def check(self, specs: Iterable[str]) -> None:
         """Raise `VulnmarkError` for what is sure to fail, with no call made."""
@@ -72,6 +66,6 @@ class ModelPool:
                 f"{route.missing_key} is not set, so {route.spec} goes to OpenRouter as {route.model}."
             )
         # OpenRouter reports each call's cost, and needs no table.
-        needs_table = self._ledger.policy.max_cost_usd is not None and route.provider != "openrouter"
+        needs_table = self._ledger.meter.limit is not None and route.provider != "openrouter"
         if needs_table and find_price(route.provider, route.model) is None:
             self._ledger.announce_unknown_price(route.spec)

@@ -8,17 +8,17 @@ from collections.abc import Callable
 
 from vulnmark.models import names
 from vulnmark.models.failures import FATAL, CallFailure
-from vulnmark.models.ledger import Ledger
+from vulnmark.models.ledger import Bill, Ledger
 from vulnmark.models.limiter import Limiter, Slot
-from vulnmark.models.messages import Call, ModelError, ModelStopped, OutOfBudget, Reply, Request, ToolResults
+from vulnmark.models.messages import Call, ModelError, ModelStopped, Reply, Request, ToolResults
 from vulnmark.models.prices import find_price
+from vulnmark.models.protocols.wire import Adapter
 from vulnmark.models.routing import Route, key_variable, url_variable
-from vulnmark.models.wire import Adapter
 
 _ADAPTERS = {
     "chat": ("chat", "ChatAdapter"),
-    "responses": ("openai_responses", "ResponsesAdapter"),
-    "messages": ("anthropic_messages", "MessagesAdapter"),
+    "responses": ("responses", "ResponsesAdapter"),
+    "messages": ("messages", "MessagesAdapter"),
 }
 _LONGEST_BACKOFF_S = 30
 _LONGEST_SILENT_WAIT_S = 10
@@ -48,7 +48,14 @@ class RoutedModel:
         while True:
             slot = await self._admit()
             temperature = self._temperature(request)
-            outcome = await self._try(adapter, request, temperature, slot)
+            try:
+                async with self._ledger.meter.charging(self._route.spec, request) as bill:
+                    # The model may have been stopped while this call waited for money.
+                    if self._stopped:
+                        continue
+                    outcome = await self._try(adapter, request, temperature, slot, bill)
+            finally:
+                self._limiter.release()
             if isinstance(outcome, Reply):
                 return outcome
             if temperature is not None and outcome.rejects("temperature"):
@@ -63,7 +70,7 @@ class RoutedModel:
     async def _open_adapter(self) -> Adapter:
         """An SDK takes seconds to import, which must not run down the clocks of requests in flight."""
         module_name, class_name = _ADAPTERS[self._route.protocol]
-        module = await asyncio.to_thread(importlib.import_module, f"vulnmark.models.{module_name}")
+        module = await asyncio.to_thread(importlib.import_module, f"vulnmark.models.protocols.{module_name}")
         open_adapter: Callable[[Route], Adapter] = getattr(module, class_name)
         self._adapter = self._adapter or open_adapter(self._route)
         return self._adapter
@@ -74,10 +81,6 @@ class RoutedModel:
                 await asyncio.sleep(pause_s)
                 continue
             slot = await self._limiter.acquire()
-            # The money may have run out while this call waited for its turn.
-            if self._ledger.out_of_budget:
-                self._limiter.release()
-                raise OutOfBudget
             if not self._stopped and self._paused_until <= time.monotonic():
                 return slot
             self._limiter.release()
@@ -91,7 +94,7 @@ class RoutedModel:
         return None
 
     async def _try(
-        self, adapter: Adapter, request: Request, temperature: float | None, slot: Slot
+        self, adapter: Adapter, request: Request, temperature: float | None, slot: Slot, bill: Bill
     ) -> Reply | CallFailure:
         started = time.perf_counter()
         try:
@@ -102,10 +105,9 @@ class RoutedModel:
             if failure.kind == "rate_limited":
                 self._limiter.rate_limited(slot)
             if failure.call:
-                self._bill(failure.call)
+                self._bill(failure.call, bill)
+            bill.timed_out = failure.kind == "timeout"
             return failure
-        finally:
-            self._limiter.release()
         self._was_reached = True
         call = reply.call
         call.route = self._route.provider
@@ -115,7 +117,7 @@ class RoutedModel:
             call.answered_by or "", request.settings.reasoning_effort
         )
         call.temperature = None if dropped else temperature
-        self._bill(call)
+        self._bill(call, bill)
         self._warn_if_tools_may_be_lost(request, call)
         return self._ledger.scrubber.reply(reply)
 
@@ -151,13 +153,13 @@ class RoutedModel:
             raise CallFailure("empty_reply", "the reply is empty", call=reply.call)
         return reply
 
-    def _bill(self, call: Call) -> None:
+    def _bill(self, call: Call, bill: Bill) -> None:
         route = self._route
         if call.cost_usd is None and call.usage.input_tokens:
             price = find_price(route.provider, call.answered_by or route.model)
             price = price or find_price(route.provider, route.model)
             call.cost_usd = price.cost(call.usage) if price else None
-        self._ledger.spent_usd += call.cost_usd or 0.0
+        bill.cost_usd = call.cost_usd
         if call.cost_usd is None and call.stop not in ("refused", "context_overflow"):
             self._ledger.announce_unknown_price(route.spec)
 

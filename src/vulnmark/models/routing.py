@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.models import names
-from vulnmark.models.environment import load_environment
-from vulnmark.models.proxies import proxy_for
+from vulnmark.models.environment import load_environment, proxy_for
 from vulnmark.models.secrets import without_credentials
 
 WireProtocol = Literal["chat", "responses", "messages"]

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from vulnmark.repair.built import BuiltTask
-from vulnmark.repair.definitions import affected_functions
-from vulnmark.repair.line_edits import hunks_between, lines_of
-from vulnmark.repair.task import PROMPT_TYPES
+from vulnmark.tasks.build import BuiltTask
+from vulnmark.tasks.ecosystems.python.definitions import affected_functions
+from vulnmark.tasks.line_edits import hunks_between, lines_of
+from vulnmark.tasks.task import PROMPT_TYPES
 
 _ADVISORY_ID = re.compile(r"\b(?:CVE-\d{4}-\d+|GHSA(?:-\w{4}){3}|PYSEC-\d{4}-\d+)\b", re.IGNORECASE)
 _FLAW_WORDS = re.compile(

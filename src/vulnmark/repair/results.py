@@ -7,17 +7,18 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
 
+from vulnmark.agents.transcript import StopReason, Turn
+from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json, validated
 from vulnmark.limits import RESULT_RECORD_BYTES
-from vulnmark.models.messages import Call
 
 FORMAT_VERSION = 1
 
 # A local model's name may be a path, and a file name ends at 255 bytes.
 _LONGEST_MODEL_NAME = 160
 
-StopReason = Literal["finished", "out_of_turns", "refused", "truncated", "context_overflow"]
+
 Failure = Literal[
     "tampered",
     "refused",
@@ -33,15 +34,6 @@ Failure = Literal[
 
 class _Stored(BaseModel):
     model_config = ConfigDict(extra="allow")
-
-
-class Turn(_Stored):
-    tool_calls_and_results: list[Any] = []
-    """Ours are objects with `name`, `arguments`, `result` and `is_error`. CVE-Bench's may differ."""
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    text: str = ""
-    call: Call | None = None
 
 
 class GradedTest(_Stored):
@@ -102,6 +94,11 @@ class RepairResult(_Stored):
         broke = any(kind == "regression" and outcome in ("failed", "error") for kind, outcome in outcomes)
         return bool(security) and all(outcome == "passed" for outcome in security) and not broke
 
+    def in_words(self) -> str:
+        if self.status != "completed":
+            return f"{self.status}: {self.error}"
+        return "solved" if self.is_solved else f"unsolved ({(self.failure or 'failed').replace('_', ' ')})"
+
 
 def result_path(folder: Path, task_id: str, model: str, prompt_type: str, repeat: int = 1) -> Path:
     suffix = "" if repeat == 1 else f"__{repeat}"
@@ -120,3 +117,12 @@ def parse_result(document: object, path: Path) -> RepairResult:
 
 def load_result(path: Path) -> RepairResult:
     return parse_result(read_json(path, RESULT_RECORD_BYTES), path)
+
+
+def save_result(path: Path, result: RepairResult) -> None:
+    write_atomically(path, result.model_dump_json(indent=1) + "\n")
+
+
+def transcript_path(result_path: Path) -> Path:
+    """Where the turns of an attempt lie until it is finished."""
+    return result_path.parent / ".unfinished" / f"{result_path.stem}.jsonl"

@@ -5,27 +5,27 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.repair.bench import Bench
-from vulnmark.repair.grading import Grade, Grader
+from vulnmark.repair.grading.grader import Grade, Grader, open_grader
 from vulnmark.repair.prompt_checks import prompt_problems
-from vulnmark.repair.task import Task
+from vulnmark.tasks.builder import Builder
+from vulnmark.tasks.task import Task
 
 PHASES = ("build", "vulnerable", "fixed", "regression", "fair", "strict", "prompts")
 
-Status = Literal["pass", "fail", "warn", "not provided"]
+Mark = Literal["pass", "fail", "warn", "not provided"]
 
 
 @dataclass(frozen=True)
 class PhaseResult:
     phase: str
-    status: Status
+    status: Mark
     detail: str = ""
 
 
-async def validate_task(bench: Bench, task: Task, strict: bool) -> AsyncIterator[PhaseResult]:
+async def validate_task(builder: Builder, task: Task, strict: bool) -> AsyncIterator[PhaseResult]:
     """Each phase's result as it ends. `strict` makes a problem with a prompt a failure."""
     try:
-        grader = await bench.grader(task)
+        grader = await open_grader(await builder.build(task), must_be_sound=False)
     except VulnmarkError as error:
         yield PhaseResult("build", "fail", str(error))
         return
@@ -39,8 +39,8 @@ async def validate_task(bench: Bench, task: Task, strict: bool) -> AsyncIterator
         yield PhaseResult(phase, "fail" if strict and status == "warn" else status, detail)
 
 
-async def _vulnerable(grader: Grader) -> tuple[Status, str]:
-    if not grader.baseline.security:
+async def _vulnerable(grader: Grader) -> tuple[Mark, str]:
+    if not grader.required.security:
         return "fail", "no security test ran"
     grade = await grader.grade_security({})
     if grade.solved:
@@ -50,23 +50,23 @@ async def _vulnerable(grader: Grader) -> tuple[Status, str]:
     return "pass", grade.detail or ""
 
 
-async def _fixed(grader: Grader) -> tuple[Status, str]:
-    problem = grader.baseline.problem
+async def _fixed(grader: Grader) -> tuple[Mark, str]:
+    problem = grader.required.problem
     if problem and problem.startswith("the security tests do not pass"):
         return "fail", problem
     return _must_solve(await grader.grade_security(grader.built.reference))
 
 
-async def _regression(grader: Grader) -> tuple[Status, str]:
-    problem = grader.baseline.problem
+async def _regression(grader: Grader) -> tuple[Mark, str]:
+    problem = grader.required.problem
     if problem and problem.startswith("the regression tests"):
         return "fail", problem
-    if not grader.baseline.regression:
+    if not grader.required.regression:
         return "warn", "there are no regression tests"
     return _must_solve(await grader.grade_regression(grader.built.reference))
 
 
-async def _fair(grader: Grader) -> tuple[Status, str]:
+async def _fair(grader: Grader) -> tuple[Mark, str]:
     fixes = grader.built.task.stored_fixes("fair")
     for path, fix in fixes.items():
         status, detail = _must_solve(await grader.grade(grader.built.apply(fix.edits, path), stop_early=True))
@@ -75,7 +75,7 @@ async def _fair(grader: Grader) -> tuple[Status, str]:
     return "pass" if fixes else "not provided", ""
 
 
-async def _strict(grader: Grader) -> tuple[Status, str]:
+async def _strict(grader: Grader) -> tuple[Mark, str]:
     task = grader.built.task
     fixes = task.stored_fixes("incomplete") | task.stored_fixes("raises")
     for path, fix in fixes.items():
@@ -91,12 +91,12 @@ async def _strict(grader: Grader) -> tuple[Status, str]:
     return "pass" if fixes else "not provided", ""
 
 
-async def _prompts(grader: Grader) -> tuple[Status, str]:
+async def _prompts(grader: Grader) -> tuple[Mark, str]:
     problems = prompt_problems(grader.built)
     return "warn" if problems else "pass", "; ".join(problems)
 
 
-def _must_solve(grade: Grade) -> tuple[Status, str]:
+def _must_solve(grade: Grade) -> tuple[Mark, str]:
     if grade.solved:
         return "pass", f"{len(grade.tests)} tests"
     message = next((test.message for test in grade.tests if test.message), "")

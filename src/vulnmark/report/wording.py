@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vulnmark.report.rates import Cost, Rate
+from vulnmark.report.stats.rates import Cost, Rate
 
 _NAMES_LISTED = 4
 

@@ -1,63 +1,55 @@
 """What a run would send and roughly what it would cost. Nothing here calls or writes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
-from vulnmark.models.prices import estimate_cost
-from vulnmark.review.attempt import Attempt
-from vulnmark.review.baselines import baselines_among, is_baseline
-from vulnmark.review.judge import judge_prompt
+from vulnmark.review.baselines.models import baselines_among
+from vulnmark.review.case_review import CaseReview
+from vulnmark.review.grading.judge import judge_prompt
 from vulnmark.review.plan import SuitePlan
-from vulnmark.review.resume import Survey
+from vulnmark.review.results.resume import EarlierResults
+from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS, Forecast
 
-CHARACTERS_PER_TOKEN = 4
-ANSWER_TOKENS = 500
 _VERDICT_TOKENS = 150
 
 
 @dataclass
-class Calls:
-    model: str
-    count: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-
-    def add(self, input_tokens: int, output_tokens: int) -> None:
-        self.count += 1
-        self.input_tokens += input_tokens
-        self.output_tokens += output_tokens
-
-    @property
-    def cost_usd(self) -> float | None:
-        if not self.count or is_baseline(self.model):
-            return 0.0
-        return estimate_cost(self.model, self.input_tokens, self.output_tokens)
-
-
-@dataclass
-class Forecast:
-    answers: list[Calls]
-    verdicts: Calls | None
+class SuiteForecast:
+    name: str
+    output: Path
+    cases: int
+    files: list[Path]
+    """Those whose code is in the prompts."""
+    answers: list[Forecast]
+    verdicts: Forecast | None
     finished: int
     set_aside: int
     first_prompt: str | None = None
 
 
-def forecast(plan: SuitePlan) -> Forecast:
+def forecast_suite(plan: SuitePlan) -> SuiteForecast:
     baselines_among(plan.models)
-    survey = Survey(plan)
-    judge = plan.options.active_judge
-    answers = [Calls(model) for model in plan.models]
-    result = Forecast(
-        answers, Calls(judge) if judge else None, plan.size - survey.missing, len(survey.dropped)
+    earlier = EarlierResults(plan)
+    judge = plan.options.judge_model
+    answers = [Forecast(model) for model in plan.models]
+    result = SuiteForecast(
+        plan.suite.name,
+        plan.output,
+        len(plan.cases),
+        list(map(Path, plan.code_hashes)),
+        answers,
+        Forecast(judge) if judge else None,
+        plan.size - earlier.missing,
+        len(earlier.dropped),
     )
-    answer_tokens = min(ANSWER_TOKENS, plan.options.settings.max_tokens or ANSWER_TOKENS)
+    answer_tokens = min(REPLY_TOKENS, plan.options.settings.max_tokens or REPLY_TOKENS)
     for calls in answers:
-        for job in survey.missing_jobs(calls.model):
-            attempt = Attempt(plan, job, survey.saved)
-            if attempt.needs_answer:
-                calls.add(len(attempt.prompt) // CHARACTERS_PER_TOKEN, answer_tokens)
-                result.first_prompt = result.first_prompt or attempt.prompt
-            if result.verdicts and attempt.needs_verdict:
-                question = judge_prompt(attempt.case, attempt.prompt, "")
-                result.verdicts.add(len(question) // CHARACTERS_PER_TOKEN + answer_tokens, _VERDICT_TOKENS)
+        for question in earlier.open_questions(calls.model):
+            review = CaseReview(plan, question, earlier.saved)
+            if review.needs_answer:
+                calls.add(len(review.prompt) // CHARACTERS_PER_TOKEN, answer_tokens)
+                result.first_prompt = result.first_prompt or review.prompt
+            if result.verdicts and review.needs_verdict:
+                asked = judge_prompt(review.case, review.prompt, "")
+                result.verdicts.add(len(asked) // CHARACTERS_PER_TOKEN + answer_tokens, _VERDICT_TOKENS)
     return result

@@ -1,30 +1,49 @@
 """Check all that a run depends on, before its first call or write."""
 
 import hashlib
-import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from vulnmark.errors import UsageError, VulnmarkError
-from vulnmark.review.code_files import CodeFiles, real_path
-from vulnmark.review.options import RunOptions
-from vulnmark.review.outputs import check_output, choose_outputs
-from vulnmark.review.pitfalls import pitfalls_of
-from vulnmark.review.prompts import render_prompt
-from vulnmark.review.records import Status, key_of
-from vulnmark.review.scorers import broken_scorers
-from vulnmark.review.suite import Case, Suite, load_suite, suite_file
+from vulnmark.files import StrPath
+from vulnmark.review.grading.judge import checked_judge
+from vulnmark.review.grading.scorers import broken_scorers
+from vulnmark.review.results.outputs import check_output, choose_outputs
+from vulnmark.review.results.records import Status, key_of
+from vulnmark.review.suite.code_files import CodeFiles, real_path
+from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite, suite_file
+from vulnmark.review.suite.pitfalls import pitfalls_of
+from vulnmark.review.suite.prompts import render_prompt
+from vulnmark.runs.options import RunOptions, check_count, model_names
+from vulnmark.runs.progress import some
 from vulnmark.version import __version__
 
-StrPath = str | os.PathLike[str]
 
-_NAMED_AT_MOST = 5
+@dataclass(frozen=True, kw_only=True)
+class ReviewOptions(RunOptions):
+    limit: int | None = None
+    """Run only the first cases of each suite."""
+    judge_model: str | None = None
+    """None leaves grading to the scorers."""
+    fresh: bool = False
+    """Set saved answers aside and ask again."""
+    allow_paths: Sequence[StrPath] = ()
+    """More files and folders that the suites may send."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.limit is not None:
+            check_count("limit", self.limit)
+        if self.judge_model is not None:
+            object.__setattr__(self, "judge_model", checked_judge(self.judge_model))
 
 
-class Job(NamedTuple):
+class Question(NamedTuple):
+    """One case, put to one model, once."""
+
     slot: int
     """Its place in the finished result file: by model, then case, then repeat."""
     model: str
@@ -48,7 +67,7 @@ class SuitePlan:
     sha256: str
     output: Path
     models: list[str]
-    options: RunOptions
+    options: ReviewOptions
     cases: list[Case]
     files: CodeFiles
     prompt_keys: list[str] = field(default_factory=list)
@@ -60,25 +79,25 @@ class SuitePlan:
     def size(self) -> int:
         return len(self.models) * len(self.cases) * self.options.repeats
 
-    def job(self, model: str, case_index: int, repeat: int) -> Job:
+    def question(self, model: str, case_index: int, repeat: int) -> Question:
         row = self.models.index(model) * len(self.cases) + case_index
-        return Job(row * self.options.repeats + repeat - 1, model, case_index, repeat)
+        return Question(row * self.options.repeats + repeat - 1, model, case_index, repeat)
 
-    def jobs(self, model: str) -> Iterator[Job]:
+    def questions(self, model: str) -> Iterator[Question]:
         """Every case once before any is repeated, so that a run cut short still covers the suite."""
         for repeat in range(1, self.options.repeats + 1):
             for case_index in range(len(self.cases)):
-                yield self.job(model, case_index, repeat)
+                yield self.question(model, case_index, repeat)
 
     def answer_key(self, model: str, case_index: int, repeat: int) -> str:
         settings = self.options.settings
         chosen = (float(settings.temperature), settings.max_tokens, settings.reasoning_effort)
         return key_of(self.cases[case_index].id, repeat, self.prompt_keys[case_index], model, chosen)
 
-    def prompt(self, job: Job) -> str:
-        case = self.cases[job.case_index]
+    def prompt(self, question: Question) -> str:
+        case = self.cases[question.case_index]
         prompt = render_prompt(case, self.files)
-        if prompt_key(prompt) != self.prompt_keys[job.case_index]:
+        if prompt_key(prompt) != self.prompt_keys[question.case_index]:
             raise VulnmarkError(f"{self.path}: case {case.id}: a code file changed during the run.")
         return prompt
 
@@ -86,13 +105,17 @@ class SuitePlan:
 def plan_run(
     suites: Sequence[StrPath],
     models: Sequence[str],
-    options: RunOptions,
+    options: ReviewOptions,
     outputs: Sequence[StrPath],
     notify: Callable[[str], None],
 ) -> list[SuitePlan]:
-    unique_models = list(dict.fromkeys(model.strip() for model in models))
-    if not suites or not unique_models or "" in unique_models:
-        raise UsageError("Name at least one suite, and at least one model with --model.")
+    unique_models = model_names(models)
+    if not suites:
+        raise UsageError("Name at least one suite.")
+    for suite in map(Path, suites[1:]):
+        if suite.suffix.lower() not in (".yml", ".yaml") and not suite.exists():
+            advice = "Give each model a flag of its own: -m FIRST -m SECOND"
+            raise VulnmarkError(f"{suite}: no such suite file. Is it a model? {advice}")
     paths = [suite_file(suite) for suite in suites]
     chosen = choose_outputs(paths, [Path(output) for output in outputs])
     plans = [
@@ -106,15 +129,11 @@ def plan_run(
     return plans
 
 
-def duplicate_ids(suite: Suite) -> list[str]:
-    return [case_id for case_id, count in Counter(case.id for case in suite.cases).items() if count > 1]
-
-
-def _plan_suite(path: Path, output: Path, models: list[str], options: RunOptions) -> SuitePlan:
+def _plan_suite(path: Path, output: Path, models: list[str], options: ReviewOptions) -> SuitePlan:
     suite = load_suite(path)
     if duplicates := duplicate_ids(suite):
-        raise VulnmarkError(f"{path}: more than one case has the id {_some(duplicates)}")
-    files = CodeFiles(path, options.allow_paths)
+        raise VulnmarkError(f"{path}: more than one case has the id {some(duplicates)}")
+    files = CodeFiles(path, [Path(each) for each in options.allow_paths])
     plan = SuitePlan(suite, path, _sha256(path), output, models, options, suite.cases[: options.limit], files)
 
     def hash_code(code_file: Path) -> None:
@@ -130,8 +149,8 @@ def _plan_suite(path: Path, output: Path, models: list[str], options: RunOptions
             raise VulnmarkError(f"{path}: case {case.id}: the prompt is empty")
         plan.prompt_keys.append(prompt_key(prompt))
         grading = case.model_dump_json(exclude={"prompt", "code_files", "redact"})
-        plan.grading_keys.append(key_of(__version__, suite.name, options.active_judge, grading))
-        if obstacle := _obstacle(case, options.judge):
+        plan.grading_keys.append(key_of(__version__, suite.name, options.judge_model, grading))
+        if obstacle := _obstacle(case, options.judge_model is not None):
             plan.obstacles[index] = obstacle
     return plan
 
@@ -151,13 +170,13 @@ def _notices(plan: SuitePlan) -> Iterator[str]:
     for index, obstacle in plan.obstacles.items():
         blocked[obstacle].append(plan.cases[index].id)
     for obstacle, ids in blocked.items():
-        yield f"case {_some(ids)} will not be asked ({obstacle.status}): {obstacle.reason}"
+        yield f"case {some(ids)} will not be asked ({obstacle.status}): {obstacle.reason}"
     doubtful: dict[str, list[str]] = defaultdict(list)
     for index, case in enumerate(plan.cases):
-        for doubt in () if index in plan.obstacles else _doubts(case, plan.options.judge):
+        for doubt in () if index in plan.obstacles else _doubts(case, plan.options.judge_model is not None):
             doubtful[doubt].append(case.id)
     for doubt, ids in doubtful.items():
-        yield f"case {_some(ids)}: {doubt}"
+        yield f"case {some(ids)}: {doubt}"
 
 
 def _doubts(case: Case, judging: bool) -> Iterator[str]:
@@ -166,11 +185,6 @@ def _doubts(case: Case, judging: bool) -> Iterator[str]:
     if case.code_files and "{file:" not in case.prompt:
         yield "the model will not see code_files. Put {file:0} in the prompt where the first one goes"
     yield from (pitfall.message for pitfall in pitfalls_of(case))
-
-
-def _some(ids: list[str]) -> str:
-    more = len(ids) - _NAMED_AT_MOST
-    return ", ".join(ids[:_NAMED_AT_MOST]) + (f" (and {more} more)" if more > 0 else "")
 
 
 def prompt_key(prompt: str) -> str:

@@ -8,12 +8,11 @@ from typing import Literal, NamedTuple
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_text
 from vulnmark.limits import CODE_FILE_BYTES
-from vulnmark.review.code_files import CodeFiles, MissingCodeFile
-from vulnmark.review.pitfalls import pitfalls_of
-from vulnmark.review.plan import duplicate_ids
-from vulnmark.review.prompts import render_prompt
-from vulnmark.review.scorers import broken_scorers
-from vulnmark.review.suite import Case, Suite, load_suite
+from vulnmark.review.grading.scorers import broken_scorers
+from vulnmark.review.suite.code_files import CodeFiles, MissingCodeFile
+from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite
+from vulnmark.review.suite.pitfalls import pitfalls_of
+from vulnmark.review.suite.prompts import render_prompt
 
 _WARNINGS = frozenset(
     [

@@ -1,1 +1,1 @@
-"""Bounded scheduling and durable writes, for both tracks."""
+"""What both tracks share when they run: options, scheduling, the budget, progress and forecasts."""

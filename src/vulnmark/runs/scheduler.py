@@ -4,12 +4,19 @@ import asyncio
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from vulnmark.errors import Interrupted
+from vulnmark.models.messages import OutOfBudget
+from vulnmark.runs.options import worker_count
 
 T = TypeVar("T")
+
+_stops_at_once = ContextVar("stops_at_once", default=False)
 
 
 @dataclass(eq=False)
@@ -28,6 +35,7 @@ async def run_lanes(
 
     A lane is one model's jobs. A free worker serves the lane with the fewest in flight, so that a
     slow model cannot come to hold every worker. Once `should_stop` holds, no new job starts.
+    A job that the budget stops is left undone.
     """
     open_lanes = [_Lane(iter(jobs)) for jobs in lanes]
 
@@ -36,7 +44,8 @@ async def run_lanes(
             lane = min(open_lanes, key=lambda candidate: candidate.in_flight)
             for job in lane.jobs:
                 lane.in_flight += 1
-                await work(job)
+                with suppress(OutOfBudget):
+                    await work(job)
                 lane.in_flight -= 1
                 # Work that never waits must still let a signal through.
                 await asyncio.sleep(0)
@@ -46,10 +55,38 @@ async def run_lanes(
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(max(1, workers)):
+            for _ in range(worker_count(workers)):
                 group.create_task(worker())
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
+
+
+def run_blocking(main: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run`, also from inside a running loop, such as a notebook's."""
+    if not asyncio._get_running_loop():
+        return asyncio.run(main)
+    started: Future[asyncio.Task[T]] = Future()
+
+    async def run() -> T:
+        started.set_result(asyncio.create_task(main))
+        return await started.result()
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(asyncio.run, run()).result()
+        except KeyboardInterrupt:
+            started.result().get_loop().call_soon_threadsafe(started.result().cancel)
+            raise
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """Around long work that never awaits and has nothing to save, so that a signal need not wait for it."""
+    token = _stops_at_once.set(True)
+    try:
+        yield
+    finally:
+        _stops_at_once.reset(token)
 
 
 def run_until_signalled(main: Coroutine[Any, Any, T]) -> T:
@@ -62,6 +99,8 @@ def run_until_signalled(main: Coroutine[Any, Any, T]) -> T:
         task = loop.create_task(main)
 
         def cancel(number: int, _frame: object) -> None:
+            if _stops_at_once.get():
+                raise Interrupted(number)
             received.append(number)
             loop.call_soon_threadsafe(task.cancel)
 

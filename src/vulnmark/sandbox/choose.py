@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from vulnmark.sandbox.bubblewrap import Bubblewrap, bubblewrap_problem
-from vulnmark.sandbox.contract import Command, Environment, Outcome, Recipe, Sandbox, SandboxError
-from vulnmark.sandbox.docker import Docker
-from vulnmark.sandbox.docker_cli import docker_problem
+from vulnmark.sandbox.bubblewrap.sandbox import Bubblewrap, bubblewrap_problem
+from vulnmark.sandbox.contract import Command, CommandResult, Environment, Recipe, Sandbox, SandboxError
+from vulnmark.sandbox.docker.client import docker_problem
+from vulnmark.sandbox.docker.sandbox import Docker
 
 SandboxName = Literal["auto", "bubblewrap", "docker"]
 
@@ -19,6 +19,8 @@ SandboxName = Literal["auto", "bubblewrap", "docker"]
 class SandboxChoice:
     name: SandboxName = "auto"
     base_image: str | None = None
+    cluster: str | None = None
+    """The address of a Dask scheduler, whose workers then make this choice."""
     skip_base: bool = False
     skip_build: bool = False
     secret_folders: Sequence[Path] = ()
@@ -36,7 +38,7 @@ class _BubblewrapFirst:
         use_docker = "Dockerfile" in recipe.task_files and not await asyncio.to_thread(docker_problem)
         return await (self._docker if use_docker else self._bubblewrap).build(recipe)
 
-    async def run(self, environment: Environment, command: Command) -> Outcome:
+    async def run(self, environment: Environment, command: Command) -> CommandResult:
         sandbox = self._docker if environment.sandbox == self._docker.name else self._bubblewrap
         return await sandbox.run(environment, command)
 

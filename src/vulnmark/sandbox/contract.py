@@ -75,7 +75,7 @@ class Command:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CommandResult:
     exit_code: int | None
     output: str
     reports: Sequence[bytes] = ()
@@ -87,7 +87,7 @@ class Outcome:
 class Sandbox(Protocol):
     async def build(self, recipe: Recipe) -> Environment: ...
 
-    async def run(self, environment: Environment, command: Command) -> Outcome: ...
+    async def run(self, environment: Environment, command: Command) -> CommandResult: ...
 
 
 def digest_of(*parts: object) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import AsyncFileLock
 
 from vulnmark.limits import GIB, MIB
-from vulnmark.sandbox.contract import BuildError, Caps, Command, Environment, Outcome, Recipe, digest_of
+from vulnmark.sandbox.contract import BuildError, Caps, Command, CommandResult, Environment, Recipe, digest_of
 from vulnmark.sandbox.index import CA_BUNDLE_INSIDE, index_settings
 
 _BUILD_CAPS = Caps(seconds=3600, memory_bytes=8 * GIB, processes=2048, output_bytes=256 * MIB)
@@ -37,16 +37,16 @@ class LocalSandbox(ABC):
         """Names what the recipe would be built on, such as the interpreter."""
 
     @abstractmethod
-    async def _build(self, recipe: Recipe, folder: Path, command: Command) -> Outcome:
+    async def _build(self, recipe: Recipe, folder: Path, command: Command) -> CommandResult:
         """Run `command`, and leave `workspace` and `out` in `folder`."""
 
     @abstractmethod
-    async def _run(self, environment: Environment, command: Command) -> Outcome: ...
+    async def _run(self, environment: Environment, command: Command) -> CommandResult: ...
 
     async def _still_exists(self, environment: Environment) -> bool:
         return True
 
-    async def run(self, environment: Environment, command: Command) -> Outcome:
+    async def run(self, environment: Environment, command: Command) -> CommandResult:
         async with self.cores:
             return await self._run(environment, command)
 
@@ -61,8 +61,8 @@ class LocalSandbox(ABC):
                 raise BuildError("is not built. Run `repair build`, or leave out --skip-build.")
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             folder.mkdir()
-            outcome = await self._build(recipe, folder, _build_command(recipe))
-            check_build(outcome, folder / "build.log")
+            result = await self._build(recipe, folder, _build_command(recipe))
+            check_build(result, folder / "build.log")
             return await asyncio.to_thread(self._record, folder)
 
     def _find(self, key: str) -> Environment | None:
@@ -79,24 +79,24 @@ class LocalSandbox(ABC):
             for path in (folder / part).rglob("*")
             if _NOT_IN_DIGEST.isdisjoint(path.relative_to(folder).parts) and _is_plain_file(path)
         }
-        python = handed_back(folder, "python").strip()
+        python = build_output(folder, "python").strip()
         fields = {"key": folder.name, "digest": digest_of(self.name, contents), "sandbox": self.name}
         # Written last: its presence says that the build is whole.
         (folder / "environment.json").write_text(json.dumps({**fields, "python": python}))
         return Environment(**fields, python=python, folder=folder)
 
 
-def handed_back(folder: Path, name: str) -> str:
+def build_output(folder: Path, name: str) -> str:
     """A file that the build wrote in /out. A link could lead anywhere on this machine."""
     path = folder / "out" / name
     return path.read_text(errors="replace") if _is_plain_file(path) else ""
 
 
-def check_build(outcome: Outcome, log: Path) -> None:
-    log.write_text(outcome.output)
-    if outcome.cap or outcome.exit_code:
-        cause = f"hit the {outcome.cap} cap" if outcome.cap else f"exit code {outcome.exit_code}"
-        last_lines = "\n".join(f"  | {line}" for line in outcome.output.splitlines()[-_LOG_LINES_SHOWN:])
+def check_build(result: CommandResult, log: Path) -> None:
+    log.write_text(result.output)
+    if result.cap or result.exit_code:
+        cause = f"hit the {result.cap} cap" if result.cap else f"exit code {result.exit_code}"
+        last_lines = "\n".join(f"  | {line}" for line in result.output.splitlines()[-_LOG_LINES_SHOWN:])
         raise BuildError(f"the build failed ({cause}). Its log is {log}\n{last_lines}")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib.resources import files
 
-from vulnmark.sandbox.contract import Command, Outcome, SandboxError
+from vulnmark.sandbox.contract import Command, CommandResult, SandboxError
 
 _GRACE_SECONDS = 120
 # Every Python from 3.4 on reads this version.
@@ -52,7 +52,7 @@ def writable_mounts(command: Command) -> list[str]:
     return [*mounts, "/task"] if any(path.startswith("/task/") for path in command.files) else mounts
 
 
-async def supervise(launch: Launch, command: Command) -> Outcome:
+async def supervise(launch: Launch, command: Command) -> CommandResult:
     job = _encode_job(launch, command)
     try:
         process = await asyncio.create_subprocess_exec(
@@ -75,7 +75,7 @@ async def supervise(launch: Launch, command: Command) -> Outcome:
         raise SandboxError(f"{launch.argv[0]} stopped answering") from None
     finally:
         await _stop(process)
-    return _decode_outcome(stdout, stderr.decode(errors="replace").strip())
+    return _decode_result(stdout, stderr.decode(errors="replace").strip())
 
 
 async def _stop(process: asyncio.subprocess.Process) -> None:
@@ -102,11 +102,11 @@ def _encode_job(launch: Launch, command: Command) -> bytes:
     return marshal.dumps(job, _MARSHAL_VERSION)
 
 
-def _decode_outcome(stdout: bytes, stderr: str) -> Outcome:
+def _decode_result(stdout: bytes, stderr: str) -> CommandResult:
     started, _, line = stdout.partition(b"\n")
     if started != b"started":
         raise SandboxError(f"The sandbox did not start: {stderr[-1000:] or 'no message'}")
     if not line.endswith(b"\n"):
         # The command may have brought the supervisor down, so this is not yet our error.
-        return Outcome(exit_code=None, output=stderr, cap="crash")
-    return Outcome(**ast.literal_eval(line.decode()))
+        return CommandResult(exit_code=None, output=stderr, cap="crash")
+    return CommandResult(**ast.literal_eval(line.decode()))

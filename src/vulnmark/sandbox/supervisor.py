@@ -1,4 +1,4 @@
-"""Process 1 of every sandbox: lay the files, run the command within its caps, and report.
+"""Process 1 of every sandbox: write the files, run the command within its caps, and report.
 
 This file runs inside, on the task's Python (3.8 or later), with the standard library alone. It reads
 one job from standard input and stops everything when that closes, so nothing outlives vulnmark.
@@ -32,7 +32,7 @@ BYTES_PER_INODE = 4096
 PR_SET_DUMPABLE = 4
 
 
-def lay(path: str, content: bytes | None) -> None:
+def write_file(path: str, content: bytes | None) -> None:
     folder, name = os.path.split(path)
     # Bytecode is trusted by time and size, which an edit can match.
     compiled = os.path.join(folder, "__pycache__")
@@ -101,7 +101,7 @@ class Watch:
         self.reports: dict[int, bytearray] = {}
         self.connections: list[socket.socket] = []
         self.listener = socket.socket(socket.AF_UNIX)
-        lay(REPORT_SOCKET, None)
+        write_file(REPORT_SOCKET, None)
         self.listener.bind(REPORT_SOCKET)
         self.listener.listen()
         self.output, command_output = os.pipe()
@@ -208,7 +208,7 @@ def main() -> None:
             call("cp", "-dR", "--preserve=mode,timestamps", *entries, "/workspace")
     # Deletions go first: a new file may take the place of a folder, or the reverse.
     for path, content in sorted(job["files"].items(), key=lambda file: file[1] is not None):
-        lay(path, content)
+        write_file(path, content)
     print("started", flush=True)
     print(ascii(Watch(job).result()), flush=True)
     os._exit(0)

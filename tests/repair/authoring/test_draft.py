@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.repair.running import repair, saved
+from tests.support.repair import repair, saved
 from tests.support.toy_task import FIXED, FIXED_ENDING, SOURCE, TASK_ID, make_repository, write_files
 
 

@@ -3,11 +3,11 @@
 import asyncio
 from pathlib import Path
 
-from vulnmark.review.code_files import CodeFiles
-from vulnmark.review.polarity import read_polarity
-from vulnmark.review.prompts import render_prompt
-from vulnmark.review.scorers import run_scorers
-from vulnmark.review.suite import load_suite
+from vulnmark.review.grading.polarity import read_polarity
+from vulnmark.review.grading.scorers import run_scorers
+from vulnmark.review.suite.code_files import CodeFiles
+from vulnmark.review.suite.format import load_suite
+from vulnmark.review.suite.prompts import render_prompt
 
 
 def prompts(path):

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 from tests.review.builders.generated import finding, passes, prompts
 from tests.support import toy_task
 from tests.support.cli import vulnmark
-from vulnmark.repair.task import select_tasks
-from vulnmark.review.builders.cve import write_cve_suites
-from vulnmark.review.suite import load_suite
+from vulnmark.review.builders.cve.pairs import write_cve_suites
+from vulnmark.review.suite.format import load_suite
 from vulnmark.review.validation import validate_suites
+from vulnmark.tasks.task import select_tasks
 
 SUITES = [Path("examples/cve-may-be-safe.yml"), Path("examples/cve-known-vulnerable.yml")]
 NOTES = {

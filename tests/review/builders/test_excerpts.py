@@ -3,8 +3,8 @@ import ast
 import pytest
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.review.builders.excerpts import choose_definitions, excerpts, file_change
-from vulnmark.review.builders.other_flaws import flaws_left_in
+from vulnmark.review.builders.cve.excerpts import choose_definitions, excerpts, file_change
+from vulnmark.review.builders.cve.other_flaws import flaws_left_in
 
 MODULE = """import os
 import re

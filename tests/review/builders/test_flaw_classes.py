@@ -1,7 +1,7 @@
 import pytest
 
 from vulnmark.review.builders.flaw_classes import class_of, classes_named_in, known_classes, naming_pattern
-from vulnmark.review.patterns import compile_pattern
+from vulnmark.review.grading.patterns import compile_pattern
 
 
 def names(pattern, answer):

@@ -7,7 +7,7 @@ import pytest
 from tests.review.builders.generated import finding, passes, prompts
 from tests.support.review import write
 from vulnmark.cli.app import run_command
-from vulnmark.review.suite import load_suite
+from vulnmark.review.suite.format import load_suite
 from vulnmark.review.validation import validate_suites
 
 OUTPUT = Path("examples/kev.yml")

@@ -16,15 +16,15 @@ from packaging.utils import canonicalize_name
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import validated
 from vulnmark.repair.authoring.fixes import raising_fix, store_fix, upstream_hunks, write_json
-from vulnmark.repair.authoring.locking import lock
-from vulnmark.repair.authoring.survey import Survey, survey_tests
-from vulnmark.repair.bench import Bench
-from vulnmark.repair.built import BuiltTask
-from vulnmark.repair.definitions import affected_functions
-from vulnmark.repair.meta import FORMAT_VERSION, TaskMeta
-from vulnmark.repair.releases import changes_between, look_up, read_sdist, sdist_path
-from vulnmark.repair.task import PROMPT_TYPES, Task
-from vulnmark.repair.workspace import Edits
+from vulnmark.repair.authoring.upstream_tests import UpstreamTests, find_upstream_tests
+from vulnmark.tasks.build import BuiltTask
+from vulnmark.tasks.builder import Builder
+from vulnmark.tasks.ecosystems.python.definitions import affected_functions
+from vulnmark.tasks.ecosystems.python.locking import lock
+from vulnmark.tasks.ecosystems.python.releases import changes_between, look_up, read_sdist, sdist_path
+from vulnmark.tasks.meta import FORMAT_VERSION, TaskMeta
+from vulnmark.tasks.task import PROMPT_TYPES, Task
+from vulnmark.tasks.workspace import Edits
 
 _TEST_IN_FOLDER = re.compile(r"((?:[^/]+/)*?(?:tests?|testing))/(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py")
 
@@ -55,7 +55,7 @@ class FromCommit:
 
 
 @dataclass(frozen=True)
-class Wishes:
+class DraftOptions:
     fields: dict[str, Any] = field(default_factory=dict)
     """Fields of meta.json that the author gave."""
     only: Sequence[str] = ()
@@ -65,12 +65,15 @@ class Wishes:
 
 @dataclass(frozen=True)
 class Draft:
+    folder: Path
     functions: list[str]
     security_tests: list[str]
     to_decide: list[str]
 
 
-async def draft_task(bench: Bench, folder: Path, source: FromReleases | FromCommit, wishes: Wishes) -> Draft:
+async def draft_task(
+    builder: Builder, folder: Path, source: FromReleases | FromCommit, options: DraftOptions
+) -> Draft:
     if folder.exists():
         raise VulnmarkError(f"{folder} exists. Remove it, or choose another id.")
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -82,20 +85,20 @@ async def draft_task(bench: Bench, folder: Path, source: FromReleases | FromComm
             "format_version": FORMAT_VERSION,
             **dict.fromkeys(("cve_id", "ghsa_id", "cwe", "cvss", "published")),
         }
-        fields |= {"python": TaskMeta.model_fields["python"].default, **wishes.fields}
+        fields |= {"python": TaskMeta.model_fields["python"].default, **options.fields}
         if isinstance(source, FromReleases):
             fields |= await asyncio.to_thread(
-                _from_releases, staged, source, wishes, fields["python"], bench.cache
+                _from_releases, staged, source, options, fields["python"], builder.cache
             )
         else:
-            fields |= await _from_commit(bench, staged, source, wishes, fields)
+            fields |= await _from_commit(builder, staged, source, options, fields)
         fields.setdefault("regression", fields["protected"][:1])
-        built = await bench.build(Task(staged, validated(TaskMeta, fields, folder)))
-        survey = await survey_tests(built)
+        built = await builder.build(Task(staged, validated(TaskMeta, fields, folder)))
+        upstream = await find_upstream_tests(built)
         fields["security_tests"] = {
-            "origin": "maintainers" if survey.ids else None,
-            "ids": survey.ids,
-            "support_files": survey.support_files,
+            "origin": "maintainers" if upstream.ids else None,
+            "ids": upstream.ids,
+            "support_files": upstream.support_files,
         }
         write_json(
             staged / "meta.json", {name: fields[name] for name in TaskMeta.model_fields if name in fields}
@@ -107,16 +110,16 @@ async def draft_task(bench: Bench, folder: Path, source: FromReleases | FromComm
         staged.rename(folder)
     affected = affected_functions(built.snapshot, built.reference)
     functions = [f"{path}:{function.name}" for path, functions in affected.items() for function in functions]
-    return Draft(functions, survey.ids, list(_to_decide(built, survey, wishes)))
+    return Draft(folder, functions, upstream.ids, list(_to_decide(built, upstream, options)))
 
 
 def _from_releases(
-    folder: Path, source: FromReleases, wishes: Wishes, pythons: list[str], cache: Path
+    folder: Path, source: FromReleases, options: DraftOptions, pythons: list[str], cache: Path
 ) -> dict[str, Any]:
     package = canonicalize_name(source.package)
     vulnerable, fixed = (look_up(package, version, cache) for version in (source.vulnerable, source.fixed))
     before, after = (sdist_path(package, each.release, cache) for each in (vulnerable, fixed))
-    requirements = [f"{package}=={source.vulnerable}", "pytest", *wishes.test_dependencies]
+    requirements = [f"{package}=={source.vulnerable}", "pytest", *options.test_dependencies]
     (folder / "requirements.lock").write_text(lock(requirements, pythons, fixed.uploaded, without=package))
     releases = {
         "vulnerable": vulnerable.release.model_dump(),
@@ -126,12 +129,12 @@ def _from_releases(
     return {
         "package": package,
         "releases": releases,
-        **_fix_and_tests(read_sdist(before), changes_between(before, after), wishes),
+        **_fix_and_tests(read_sdist(before), changes_between(before, after), options),
     }
 
 
 async def _from_commit(
-    bench: Bench, folder: Path, source: FromCommit, wishes: Wishes, given: dict[str, Any]
+    builder: Builder, folder: Path, source: FromCommit, options: DraftOptions, given: dict[str, Any]
 ) -> dict[str, Any]:
     url, is_local = source.repo, Path(source.repo).is_dir()
     if is_local:
@@ -141,7 +144,7 @@ async def _from_commit(
         raise VulnmarkError(f"{url}: no such folder, and not a git URL")
     elif not re.fullmatch(r"[0-9a-f]{7,64}", commit := source.commit.lower()):
         raise VulnmarkError(f"Give the fix commit's hash. A name such as {source.commit} can move.")
-    extras = shlex.join(["pytest", *wishes.test_dependencies])
+    extras = shlex.join(["pytest", *options.test_dependencies])
     check_out = _CHECK_OUT.format(
         url='"$TASK_DIR/repo.bundle"' if is_local else shlex.quote(url), commit=commit
     )
@@ -154,12 +157,12 @@ async def _from_commit(
     fields: dict[str, Any] = {"repo": repo}
     if is_local and "package" not in given:
         fields["package"] = Path(url).resolve().name
-    built = await bench.build(Task(folder, validated(TaskMeta, given | fields, folder.name)))
+    built = await builder.build(Task(folder, validated(TaskMeta, given | fields, folder.name)))
     locked = await asyncio.to_thread(lock, built.facts.installed, given["python"], None, "pip")
     (folder / "requirements.lock").write_text(locked)
     (folder / "setup.sh").write_text(check_out + _INSTALL_LOCKED)
     before = {path: built.snapshot.read(path) or b"" for path in built.snapshot.files}
-    return fields | _fix_and_tests(before, built.upstream_changes, wishes)
+    return fields | _fix_and_tests(before, built.upstream_changes, options)
 
 
 def _bundle(repository: str, revision: str, target: Path) -> str:
@@ -179,14 +182,14 @@ def _bundle(repository: str, revision: str, target: Path) -> str:
     return commit
 
 
-def _fix_and_tests(before: dict[str, bytes], changes: Edits, wishes: Wishes) -> dict[str, Any]:
-    protected = [*_test_folders([*before, *changes]), *wishes.protect] or ["tests"]
+def _fix_and_tests(before: dict[str, bytes], changes: Edits, options: DraftOptions) -> dict[str, Any]:
+    protected = [*_test_folders([*before, *changes]), *options.protect] or ["tests"]
     source = {
         path: content
         for path, content in changes.items()
         if not f"{path}/".startswith(_as_folders(protected))
     }
-    hunks = upstream_hunks(before.get, source, wishes.only)
+    hunks = upstream_hunks(before.get, source, options.only)
     return {"fix": [hunk.model_dump() for hunk in hunks], "protected": protected}
 
 
@@ -200,15 +203,15 @@ def _test_folders(paths: Iterable[str]) -> list[str]:
     return sorted((each for each in folders if not each.startswith(("examples/", "docs/"))), key=len)
 
 
-def _to_decide(built: BuiltTask, survey: Survey, wishes: Wishes) -> Iterator[str]:
+def _to_decide(built: BuiltTask, upstream: UpstreamTests, options: DraftOptions) -> Iterator[str]:
     meta = built.task.meta
-    if not wishes.only:
+    if not options.only:
         yield "`fix` holds every change to the source. Keep the hunks that mend this flaw (see --only)."
-    if survey.ids:
+    if upstream.ids:
         yield "In `security_tests.ids`, keep this flaw's tests, and only if any correct fix would pass them."
     else:
         yield "No maintainers' test goes from failing to passing. Write a test_security.py."
-    yield from survey.doubts
+    yield from upstream.doubts
     if unknown := [name for name in ("cwe", "published") if not getattr(meta, name)]:
         yield f"Fill in {' and '.join(unknown)}."
     yield f"Check `protected` ({', '.join(meta.protected or [])}) and `regression`, which should be quick."

@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
-from vulnmark.repair.built import BuiltTask
-from vulnmark.repair.definitions import affected_functions, functions_in
-from vulnmark.repair.line_edits import Hunk, hunks_between, lines_of
-from vulnmark.repair.meta import FixHunk, LineEdit, StoredFix
-from vulnmark.repair.outside import check_is_copy, tree_in
-from vulnmark.repair.patches import PatchError, edits_from_tree
-from vulnmark.repair.snapshot import Snapshot
-from vulnmark.repair.workspace import Edits
-from vulnmark.runs.durable import write_atomically
+from vulnmark.repair.outside.submissions import check_is_copy, tree_in
+from vulnmark.tasks.build import BuiltTask
+from vulnmark.tasks.ecosystems.python.definitions import affected_functions, functions_in
+from vulnmark.tasks.line_edits import Hunk, hunks_between, lines_of
+from vulnmark.tasks.meta import FixHunk, LineEdit, StoredFix
+from vulnmark.tasks.patches import PatchError, edits_from_tree
+from vulnmark.tasks.snapshot import Snapshot
+from vulnmark.tasks.workspace import Edits
 
 FIX_NAME = re.compile(r"(fair|incomplete|raises)[\w-]*")
 

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from vulnmark.files import read_json, validated
-from vulnmark.repair.meta import cwe_list
+from vulnmark.tasks.meta import cwe_list
 
 
 class _Specific(BaseModel):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from vulnmark.review.suite import SAFE_RUBRIC_TYPE, Acceptance, Case, Rubric, Scorer
+from vulnmark.review.suite.format import SAFE_RUBRIC_TYPE, Acceptance, Case, Rubric, Scorer
 
 Assumption = Literal["may-be-safe", "known-vulnerable"]
 AssumptionChoice = Literal["may-be-safe", "known-vulnerable", "both"]
@@ -62,7 +62,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Draft:
+class GeneratedCase:
     """A case that is not yet under a prompt assumption."""
 
     id: str

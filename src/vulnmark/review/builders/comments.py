@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Punctuation, String, _TokenType, is_token_subtype
 
-from vulnmark.review.redaction import redact_code
+from vulnmark.review.suite.redaction import redact_code
 
 _Token = tuple[_TokenType, str]
 

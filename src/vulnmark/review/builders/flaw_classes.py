@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from vulnmark.files import read_text
-from vulnmark.review.suite import Rubric
+from vulnmark.review.suite.format import Rubric
 
 _GAP = r"\W{0,3}"
 # "No SQL injection" names the class only to rule it out, but "no CSRF check" reports it.

@@ -1,26 +1,26 @@
-"""Write drafts as one suite for each prompt assumption, with their code in a folder beside them."""
+"""Write cases as one suite for each prompt assumption, with their code in a folder beside them."""
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
+from vulnmark.durable import write_atomically
 from vulnmark.errors import UsageError
 from vulnmark.files import read_bytes
 from vulnmark.limits import SUITE_BYTES
-from vulnmark.review.builders.cases import Assumption, AssumptionChoice, Code, Draft
-from vulnmark.review.code_files import real_path
-from vulnmark.review.suite import Suite, write_suite
-from vulnmark.runs.durable import write_atomically
+from vulnmark.review.builders.cases import Assumption, AssumptionChoice, Code, GeneratedCase
+from vulnmark.review.suite.code_files import real_path
+from vulnmark.review.suite.format import Suite, write_suite
 
 
 @dataclass
 class Selection:
     """The cases that a source gives, and what it holds that gives none."""
 
-    drafts: list[Draft] = field(default_factory=list)
+    cases: list[GeneratedCase] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """For each reason, the names of what was left out."""
 
@@ -29,6 +29,7 @@ class Selection:
 class WrittenSuites:
     paths: list[Path]
     selection: Selection
+    unbuilt_tasks: Sequence[str] = ()
 
 
 def suite_paths(output: Path, choice: AssumptionChoice) -> dict[Assumption, Path]:
@@ -66,8 +67,8 @@ def write_suites(
         target = real_path(path)
         folder = target.with_name(f"{output.stem}-code")
         cases = [
-            draft.case(assumption, [_place(code, folder) for code in draft.code])
-            for draft in selection.drafts
+            generated.case(assumption, [_place(code, folder) for code in generated.code])
+            for generated in selection.cases
         ]
         metadata = {generation_key: {**generation, "prompt_assumption": assumption}, "left_out": left_out}
         write_suite(Suite(name=name(assumption), metadata=metadata, cases=cases), target)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from vulnmark.review.judge_check.checking import FORMAT_VERSION, Graded, JudgeCheck
+from vulnmark.review.judge_check.checking import FORMAT_VERSION, Graded, JudgedAnswers
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def agreement_of(decisions: Iterable[tuple[bool, bool]]) -> Agreement:
     )
 
 
-def summarise(check: JudgeCheck, judge_model: str) -> dict[str, Any]:
+def summarise(check: JudgedAnswers, judge_model: str) -> dict[str, Any]:
     """What `check-judge --json` prints."""
     graded = check.graded
     kinds = sorted({each.answer.kind for each in graded})

@@ -9,11 +9,10 @@ from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import validated
-from vulnmark.review.code_files import CodeFiles, real_path
-from vulnmark.review.plan import duplicate_ids
-from vulnmark.review.prompts import render_prompt
-from vulnmark.review.suite import Case, load_suite
-from vulnmark.review.yaml_reader import Section, read_yaml
+from vulnmark.review.suite.code_files import CodeFiles, real_path
+from vulnmark.review.suite.format import Case, duplicate_ids, load_suite
+from vulnmark.review.suite.prompts import render_prompt
+from vulnmark.review.suite.yaml_reader import Section, read_yaml
 
 FORMAT_VERSION = 1
 BUNDLED_ANSWERS = Path(__file__).with_name("answers.yml")

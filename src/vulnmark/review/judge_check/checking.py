@@ -3,23 +3,21 @@
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from vulnmark.durable import LineLog, exclusive, set_aside
 from vulnmark.errors import UsageError
-from vulnmark.models.messages import OutOfBudget
-from vulnmark.models.pool import ModelPool
-from vulnmark.review.acceptance import accept_judged
-from vulnmark.review.judge import apply_verdict, judge_answer, verdict_key
+from vulnmark.review.grading.acceptance import accept_judged
+from vulnmark.review.grading.judge import apply_verdict, judge_answer, verdict_key
+from vulnmark.review.grading.polarity import read_polarity
+from vulnmark.review.grading.verdict import Verdict
 from vulnmark.review.judge_check.answers import LabelledAnswer
-from vulnmark.review.polarity import read_polarity
-from vulnmark.review.records import UnreadableLine, encode, parse_line, read_lines
-from vulnmark.review.runner import Progress
-from vulnmark.review.saved_answers import SavedVerdict
-from vulnmark.review.verdict import Verdict
-from vulnmark.runs.durable import LineLog, exclusive, set_aside
-from vulnmark.runs.scheduler import run_lanes
+from vulnmark.review.results.records import UnreadableLine, encode, parse_line, read_lines
+from vulnmark.review.results.saved_answers import SavedVerdict
+from vulnmark.runs.run import Lane, Run
 
 FORMAT_VERSION = 1
 
@@ -37,36 +35,26 @@ class Graded:
 
 
 @dataclass(frozen=True)
-class JudgeCheck:
+class JudgedAnswers:
     graded: list[Graded]
     errors: list[tuple[LabelledAnswer, str]]
     """Answers with no verdict, and why. They count neither for nor against the judge."""
 
 
-async def check_judge(
-    pool: ModelPool,
-    judge_model: str,
-    answers: Sequence[LabelledAnswer],
-    output: Path,
-    *,
-    workers: int,
-    fresh: bool,
-    progress: Progress,
-) -> JudgeCheck:
-    judge = pool.get(judge_model)
+async def judge_labelled_answers(
+    run: Run, judge_model: str, answers: Sequence[LabelledAnswer], output: Path, fresh: bool
+) -> JudgedAnswers:
+    judge = run.models.get(judge_model)
     keys = [verdict_key(judge_model, each.case, each.prompt, each.response) for each in answers]
     errors: dict[str, str] = {}
     with exclusive(output):
         verdicts = _saved_verdicts(output, fresh)
         missing = {key: answer for key, answer in zip(keys, answers, strict=True) if key not in verdicts}
-        with closing(LineLog(output)) as log, progress(f"Judging with {judge_model}", len(missing)) as bar:
+        with closing(LineLog(output)) as log:
 
-            async def ask(key: str) -> None:
+            async def ask(key: str) -> str:
                 answer = missing[key]
-                try:
-                    judgement = await judge_answer(judge, answer.case, answer.prompt, answer.response)
-                except OutOfBudget:
-                    return
+                judgement = await judge_answer(judge, answer.case, answer.prompt, answer.response)
                 if judgement.verdict:
                     verdicts[key] = judgement.verdict
                 else:
@@ -81,11 +69,13 @@ async def check_judge(
                     "calls": [call.model_dump() for call in judgement.calls],
                 }
                 log.append(encode(line))
-                bar.advance(f"{answer.case.id}, line {answer.line}: {judgement.error_type or 'judged'}")
+                return f"{answer.case.id}, line {answer.line}: {judgement.error_type or 'judged'}"
 
-            await run_lanes([missing], ask, workers, should_stop=lambda: pool.out_of_budget)
+            await run.work_through(
+                f"Judging with {judge_model}", [Lane([partial(ask, key) for key in missing], len(missing))]
+            )
     pairs = list(zip(keys, answers, strict=True))
-    return JudgeCheck(
+    return JudgedAnswers(
         [_graded(answer, verdicts[key], judge_model) for key, answer in pairs if key in verdicts],
         [(answer, errors.get(key, "Stopped at --max-cost.")) for key, answer in pairs if key not in verdicts],
     )

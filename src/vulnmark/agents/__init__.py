@@ -1,0 +1,1 @@
+"""What turns a prompt and a source tree into edits."""

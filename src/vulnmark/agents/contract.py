@@ -1,0 +1,48 @@
+"""What every agent does: a task's prompt and source in; edits, turns and cost out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from vulnmark.agents.transcript import StopReason, Turn
+from vulnmark.models.messages import ModelError
+from vulnmark.sandbox.contract import SandboxError
+from vulnmark.tasks.build import BuiltTask
+from vulnmark.tasks.protection import Protection
+from vulnmark.tasks.workspace import Edits
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What an agent is given for one attempt."""
+
+    prompt: str
+    built: BuiltTask
+    protection: Protection
+    """Tells which edits will not be graded."""
+    test_seconds: float
+    """How long a run of the project's tests may take."""
+    transcript_path: Path
+    """Where to save paid work as it comes, and to look for that of an interrupted attempt."""
+    resume_key: str
+    """Stands for all that the agent is shown and set to. Work saved under another key is not resumed."""
+
+
+@dataclass(frozen=True)
+class AgentWork:
+    """What an agent made of an assignment."""
+
+    edits: Edits
+    turns: Sequence[Turn] = ()
+    cost_usd: float | None = 0.0
+    """None is unknown."""
+    model_seconds: float = 0.0
+    stop_reason: StopReason | None = None
+    error: ModelError | SandboxError | None = None
+    """What ended the attempt through no fault of the agent's. The edits are then not graded."""
+
+
+class Agent(Protocol):
+    async def work_on(self, assignment: Assignment) -> AgentWork:
+        """Raises `OutOfBudget` if the money runs out, with its work saved."""

@@ -1,0 +1,76 @@
+"""An attempt's conversation, on disk as it grows, so that no paid turn is bought twice."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from vulnmark.durable import LineLog, set_aside
+from vulnmark.models.messages import Call, Reply, ToolResults
+
+FORMAT_VERSION = 1
+
+
+StopReason = Literal["finished", "out_of_turns", "refused", "truncated", "context_overflow"]
+
+
+class Turn(BaseModel):
+    """One reply of the model and what its tools returned, as a result stores it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    tool_calls_and_results: list[Any] = []
+    """Ours are objects with `name`, `arguments`, `result` and `is_error`. CVE-Bench's may differ."""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    text: str = ""
+    call: Call | None = None
+
+
+class Transcript:
+    """Replies and their tool results, in turn. `key` stands for all that the model was shown and set to."""
+
+    def __init__(self, path: Path, key: str) -> None:
+        self.path = path
+        self.messages: list[Reply | ToolResults] = []
+        lines = _lines(path)
+        if lines and lines[0] != _header(key):
+            set_aside(self.path)
+            lines = []
+        for line in lines[1:]:
+            kind = ToolResults if len(self.messages) % 2 else Reply
+            try:
+                self.messages.append(kind.model_validate_json(line))
+            except ValidationError:
+                continue  # Torn by a kill. What was written next took its place.
+        self._log = LineLog(self.path)
+        if not lines:
+            self._log.append(_header(key))
+
+    @property
+    def replies(self) -> list[Reply]:
+        return [message for message in self.messages if isinstance(message, Reply)]
+
+    def add(self, message: Reply | ToolResults) -> None:
+        self.messages.append(message)
+        self._log.append(message.model_dump_json().encode())
+
+    def close(self) -> None:
+        self._log.close()
+
+
+def has_paid_turns(path: Path) -> bool:
+    return len(_lines(path)) > 1
+
+
+def was_begun_with(path: Path, key: str) -> bool:
+    return _lines(path)[:1] == [_header(key)]
+
+
+def _header(key: str) -> bytes:
+    return json.dumps({"format_version": FORMAT_VERSION, "key": key}).encode()
+
+
+def _lines(path: Path) -> list[bytes]:
+    return path.read_bytes().splitlines() if path.exists() else []

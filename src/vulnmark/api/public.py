@@ -1,0 +1,46 @@
+"""Every name here with no leading underscore is public, as `vulnmark.NAME`."""
+
+from vulnmark.api import demo as _demo
+from vulnmark.api import doctor as _doctor
+from vulnmark.api import repair as _repair
+from vulnmark.api import results as _results
+from vulnmark.api import review as _review
+from vulnmark.api import suites as _suites
+from vulnmark.api import tasks as _tasks
+from vulnmark.api import twins as _twins
+from vulnmark.api.results import Result as Result
+from vulnmark.errors import VulnmarkError as VulnmarkError
+from vulnmark.models.messages import Call as Call
+from vulnmark.models.messages import Model as Model
+from vulnmark.models.messages import ModelError as ModelError
+from vulnmark.models.messages import Reply as Reply
+from vulnmark.models.messages import Request as Request
+from vulnmark.models.messages import ToolCall as ToolCall
+from vulnmark.models.messages import ToolResults as ToolResults
+from vulnmark.models.messages import Usage as Usage
+from vulnmark.models.messages import UserMessage as UserMessage
+from vulnmark.runs.progress import Progress as Progress
+
+run_suite, run_suite_async = _twins.of_async(_results.run_suite)
+run_suites, run_suites_async = _twins.of_async(_review.run_suites)
+check_judge, check_judge_async = _twins.of_async(_review.check_judge)
+forecast_suites, forecast_suites_async = _twins.of_blocking(_review.forecast_suites)
+make_cve_suite, make_cve_suite_async = _twins.of_async(_suites.make_cve_suite)
+validate_suites, validate_suites_async = _twins.of_blocking(_suites.validate_suites)
+make_kev_suite, make_kev_suite_async = _twins.of_blocking(_suites.make_kev_suite)
+import_suite, import_suite_async = _twins.of_blocking(_suites.import_suite)
+run_repair, run_repair_async = _twins.of_async(_repair.run_repair)
+grade_work, grade_work_async = _twins.of_async(_repair.grade_work)
+grade_patch, grade_patch_async = _twins.of_async(_repair.grade_patch)
+export_tasks, export_tasks_async = _twins.of_async(_repair.export_tasks)
+forecast_repair, forecast_repair_async = _twins.of_blocking(_repair.forecast_repair)
+build_tasks, build_tasks_async = _twins.of_async(_tasks.build_tasks)
+validate_tasks, validate_tasks_async = _twins.of_async(_tasks.validate_tasks)
+draft_task, draft_task_async = _twins.of_async(_tasks.draft_task)
+store_fix, store_fix_async = _twins.of_async(_tasks.store_fix)
+list_tasks, list_tasks_async = _twins.of_blocking(_tasks.list_tasks)
+load_results, load_results_async = _twins.of_blocking(_results.load_results)
+make_report, make_report_async = _twins.of_blocking(_results.make_report)
+make_charts, make_charts_async = _twins.of_blocking(_results.make_charts)
+run_demo, run_demo_async = _twins.of_async(_demo.run_demo)
+check_setup, check_setup_async = _twins.of_blocking(_doctor.check_setup)

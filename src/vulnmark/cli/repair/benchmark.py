@@ -1,0 +1,96 @@
+"""`repair benchmark`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from vulnmark.api.repair import RepairForecast, RepairRun, forecast_repair, run_repair
+from vulnmark.cli.console import say
+from vulnmark.cli.model_flags import SEVERAL, ModelFlags
+from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags
+from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
+from vulnmark.repair.plan import TOKENS_ADDED_PER_TURN, RepairOptions
+from vulnmark.runs.forecast import REPLY_TOKENS
+from vulnmark.runs.scheduler import run_until_signalled
+from vulnmark.tasks.task import PROMPT_TYPES, PromptType
+
+
+def benchmark(
+    *,
+    model: Annotated[tuple[str, ...], SEVERAL, Parameter(alias="-m")] = (),
+    prompt_type: Annotated[tuple[PromptType, ...], SEVERAL] = PROMPT_TYPES,
+    max_turns: int = RepairOptions.max_turns,
+    repeats: int = 1,
+    workers: int = RepairOptions.workers,
+    clean: bool = False,
+    dry_run: bool = False,
+    results_dir: Path = Path("results"),
+    selection: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+    calls: ModelFlags = ModelFlags(),
+) -> int:
+    """Let models repair the tasks, and grade them. A rerun does only what is unfinished.
+
+    Example: `vulnmark repair benchmark --model baseline:reference baseline:noop --task CVE-2025-43859`
+
+    Parameters
+    ----------
+    model
+        Models to try. By default VULNMARK_MODELS, else an example model for each key that is set.
+    prompt_type
+        How much the model is told. By default, all three.
+    max_turns
+        Replies that a model gets for one attempt.
+    repeats
+        Attempts for each model, task and prompt type.
+    workers
+        Attempts in flight at once. Test runs are limited separately, to one a core.
+    clean
+        Start this selection again. Its results are first moved to a `superseded` folder.
+    dry_run
+        Say what would be done and roughly what it would cost, and stop.
+    results_dir
+        Where the result files go.
+    """
+    keywords: dict[str, Any] = dict(
+        calls.keywords(),
+        **selection.keywords(),
+        **sandbox.keywords(),
+        prompt_types=prompt_type,
+        max_turns=max_turns,
+        repeats=repeats,
+        workers=workers,
+        clean=clean,
+        results_dir=results_dir,
+        progress=TERMINAL,
+    )
+    if dry_run:
+        show_repair_forecast(forecast_repair(model, **keywords))
+        return 0
+    ran = run_until_signalled(run_repair(model, **keywords))
+    show_repair(ran, clean)
+    return exit_code(ran.failures)
+
+
+def show_repair(ran: RepairRun, clean: bool = False) -> None:
+    started = {model: tally for model, tally in ran.tallies.items() if tally.statuses}
+    for model, tally in started.items():
+        say(f"{model}: {tally.passed}/{tally.completed} solved, {tally.errors} error(s)")
+        show_errors(tally)
+    show_what_is_left(ran.tallies.values(), ran.spent_usd, ran.is_out_of_budget, "--clean" * clean)
+    if started:
+        say(f"Results: {ran.results_dir}")
+        say(f"For the full report: vulnmark report {shlex.quote(str(ran.results_dir))}")
+
+
+def show_repair_forecast(forecast: RepairForecast) -> None:
+    for each in forecast.calls:
+        calls = f"at most {each.calls} calls, {rough_cost(each)}" if each.calls else "no calls"
+        say(f"{each.model}: {forecast.attempts[each.model]} attempt(s), {calls}")
+    say(
+        "Nothing was built or sent. Costs assume no caching, and that every turn is used, adds "
+        f"{TOKENS_ADDED_PER_TURN} tokens and writes {REPLY_TOKENS}."
+    )

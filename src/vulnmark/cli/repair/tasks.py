@@ -1,0 +1,116 @@
+"""`repair list`, `repair build` and `repair validate`."""
+
+from rich.box import SIMPLE_HEAD
+from rich.table import Table
+
+from vulnmark.api import tasks as api
+from vulnmark.api.tasks import Validation
+from vulnmark.cli.console import plain, say, terminal
+from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags, UnusedResultsDir, UnusedSandbox
+from vulnmark.repair.validation import PHASES
+from vulnmark.runs.scheduler import run_until_signalled
+from vulnmark.tasks.builder import BUILDS_AT_ONCE
+
+_STYLES = {"pass": "green", "fail": "bold red", "warn": "yellow", "not provided": "dim"}
+
+
+def list_tasks(
+    *, selection: TaskFlags = TaskFlags(), sandbox: UnusedSandbox = None, results_dir: UnusedResultsDir = None
+) -> None:
+    """Show the tasks.
+
+    Example: `vulnmark repair list --published-after 2026-01-01`
+    """
+    tasks = api.list_tasks(**selection.keywords())
+    table = Table("Task", "Package", "CWE", "CVSS", "Disclosed", "Security tests", box=SIMPLE_HEAD)
+    for task in tasks:
+        meta = task.meta
+        version = meta.releases.vulnerable.version if meta.releases else ""
+        cells = (task.id, f"{task.package} {version}", ", ".join(meta.cwe), meta.cvss, meta.published)
+        table.add_row(*(plain(cell or "-") for cell in (*cells, meta.security_tests.origin)))
+    terminal().print(table)
+    say(f"{len(tasks)} task(s) in {tasks[0].folder.parent}")
+
+
+def build(
+    *,
+    selection: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+    skip_base: bool = False,
+    workers: int = BUILDS_AT_ONCE,
+    results_dir: UnusedResultsDir = None,
+) -> int:
+    """Build the tasks' environments, and record which tests must pass in them.
+
+    Example: `vulnmark repair build --task CVE-2025-43859 CVE-2024-4340`
+
+    Parameters
+    ----------
+    skip_base
+        For Docker: use the base image that is there, and fail if there is none.
+    workers
+        How many tasks to build at once.
+    """
+    built = run_until_signalled(
+        api.build_tasks(
+            skip_base=skip_base,
+            workers=workers,
+            progress=TERMINAL,
+            **selection.keywords(),
+            **sandbox.keywords(),
+        )
+    )
+    ready = {task: tests for task, tests in built.items() if tests}
+    for task, tests in ready.items():
+        say(f"{task}: {len(tests.security)} security and {len(tests.regression)} regression tests")
+    say(f"{len(ready)} of {len(built)} task(s) ready.")
+    return int(len(ready) < len(built))
+
+
+def validate(
+    *,
+    selection: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+    strict: bool = False,
+    skip_build: bool = False,
+    workers: int = BUILDS_AT_ONCE,
+    results_dir: UnusedResultsDir = None,
+) -> int:
+    """Prove that each task's tests are sound, fair and strict. Exits 1 if a phase fails.
+
+    Example: `vulnmark repair validate --strict --task CVE-2025-27516`
+
+    Parameters
+    ----------
+    strict
+        Fail on a warning too, such as a prompt that gives away too much.
+    skip_build
+        Use only environments that are already built. A task that has none fails.
+    workers
+        How many tasks to validate at once.
+    """
+    validation = run_until_signalled(
+        api.validate_tasks(
+            strict=strict,
+            skip_build=skip_build,
+            workers=workers,
+            progress=TERMINAL,
+            **selection.keywords(),
+            **sandbox.keywords(),
+        )
+    )
+    show_validation(validation)
+    return int(bool(validation.failed))
+
+
+def show_validation(validation: Validation) -> None:
+    table = Table("Task", *PHASES, box=SIMPLE_HEAD, collapse_padding=True)
+    for task, phases in validation.phases.items():
+        table.add_row(plain(task), *(plain(result.status, _STYLES[result.status]) for result in phases))
+    terminal().print(table)
+    for task, phases in validation.phases.items():
+        for result in phases:
+            if result.status in ("fail", "warn"):
+                say(f"{result.status.upper()} {task} {result.phase}: {result.detail}")
+    say(f"{len(validation.phases) - len(validation.failed)} of {len(validation.phases)} task(s) passed.")

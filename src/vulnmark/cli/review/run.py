@@ -1,0 +1,158 @@
+"""`vulnmark run`"""
+
+import os
+import shlex
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from vulnmark.api.review import ReviewRun, forecast_suites, run_suites
+from vulnmark.cli.console import say, warn
+from vulnmark.cli.model_flags import ModelFlags
+from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
+from vulnmark.errors import Interrupted
+from vulnmark.review.dry_run import SuiteForecast
+from vulnmark.review.grading.judge import DEFAULT_JUDGE_MODEL
+from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS, Forecast
+from vulnmark.runs.options import RunOptions
+from vulnmark.runs.scheduler import run_until_signalled
+
+_FILES_SHOWN = 20
+_PROMPT_SHOWN = 2000
+
+
+def run(
+    *suites: Annotated[Path, Parameter(name="SUITE", required=True)],
+    model: Annotated[list[str], Parameter(alias="-m")],
+    output: Annotated[Sequence[Path], Parameter(alias="-o", show_default=False)] = (),
+    limit: int | None = None,
+    repeats: int = 1,
+    workers: int = RunOptions.workers,
+    judge: Annotated[bool, Parameter(negative="--no-judge")] = False,
+    judge_model: str = DEFAULT_JUDGE_MODEL,
+    fresh: bool = False,
+    dry_run: bool = False,
+    fail_under: float | None = None,
+    allow_path: Annotated[Sequence[Path], Parameter(show_default=False)] = (),
+    calls: ModelFlags = ModelFlags(),
+) -> int:
+    """Ask models to review the cases of one or more suites. Run it again to resume or regrade.
+
+    Example: `vulnmark run examples/basic.yml -m openai:gpt-5.5 -m baseline:bandit --judge`
+
+    Parameters
+    ----------
+    suites
+        Suite files in YAML.
+    model
+        vendor/model (OpenRouter), openai:NAME, anthropic:NAME, poolside:NAME, local:NAME,
+        baseline:bandit, baseline:always-safe or baseline:always-vulnerable. Repeatable.
+    output
+        The result file, once for each suite. The default is results/STEM.jsonl.
+    limit
+        Run only this many cases from the start of each suite.
+    repeats
+        Ask each case this many times.
+    workers
+        Cases in flight at once.
+    judge
+        Let a model grade answers against the rubrics, in place of the scorers.
+    judge_model
+        The model that judges.
+    fresh
+        Set saved answers aside and ask again.
+    dry_run
+        Show what would be sent, the number of calls and a rough cost. Needs no key.
+    fail_under
+        Exit with 1 if a model's pass rate on a suite is below this, from 0 to 1.
+    allow_path
+        Another file or folder that the suites may send code from. Repeatable.
+    """
+    if judge_model != DEFAULT_JUDGE_MODEL and not judge:
+        warn("--judge-model has no effect without --judge.")
+    keywords: dict[str, Any] = dict(
+        calls.keywords(),
+        outputs=output,
+        limit=limit,
+        repeats=repeats,
+        workers=workers,
+        judge_model=judge_model if judge else None,
+        fresh=fresh,
+        allow_paths=allow_path,
+        progress=TERMINAL,
+    )
+    if dry_run:
+        for forecast in forecast_suites(suites, model, **keywords):
+            show_forecast(forecast)
+        return 0
+    try:
+        ran = run_until_signalled(run_suites(suites, model, fail_under=fail_under, **keywords))
+    except Interrupted:
+        if fresh:
+            warn("Leave out --fresh next time, or this run's answers are set aside too.")
+        raise
+    show_review(ran, fresh)
+    return exit_code(ran.failures)
+
+
+def show_review(ran: ReviewRun, fresh: bool = False) -> None:
+    for suite in ran.suites:
+        say(f"\n{suite.name}")
+        for model, tally in suite.tallies.items():
+            rate = "n/a" if tally.pass_rate is None else f"{tally.pass_rate:.1%}"
+            share = f"{tally.passed}/{tally.completed}"
+            say(f"{model}: {share} completed passed ({rate}), {tally.errors} error(s)")
+            show_errors(tally)
+        if suite.kept:
+            say(f"Kept {suite.kept} finished record(s) from an earlier run. --fresh asks again.")
+        if suite.reused:
+            say(f"Graded {suite.reused} saved answer(s) without asking again. --fresh asks again.")
+        say(f"Results: {_short(suite.output)}")
+        say(f"Manifest: {_short(suite.manifest)}")
+    say()
+    tallies = [tally for suite in ran.suites for tally in suite.tallies.values()]
+    show_what_is_left(tallies, ran.spent_usd, True, "--fresh" * fresh)
+    say(f"For the full report: vulnmark report {shlex.join(_short(suite.output) for suite in ran.suites)}")
+
+
+def show_forecast(forecast: SuiteForecast) -> None:
+    say(f"{forecast.name}: {forecast.cases} case(s), results to {_short(forecast.output)}")
+    if forecast.finished:
+        say(f"{forecast.finished} record(s) are already finished.")
+    if forecast.set_aside:
+        say(f"{forecast.set_aside} earlier record(s) would be moved aside.")
+    if forecast.files:
+        say(f"The prompts hold {len(forecast.files)} file(s):")
+        # Files from elsewhere come first: they are the ones to look at before sending.
+        names = sorted(
+            (_short(name) for name in forecast.files), key=lambda name: not Path(name).is_absolute()
+        )
+        for name in names[:_FILES_SHOWN] + ["..."] * (len(names) > _FILES_SHOWN):
+            say(f"  {name}")
+    if prompt := forecast.first_prompt:
+        say("The first prompt to be sent:")
+        say(
+            textwrap.indent(
+                prompt[:_PROMPT_SHOWN].rstrip() + " ..." * (len(prompt) > _PROMPT_SHOWN), "  | ", bool
+            )
+        )
+    for calls in forecast.answers:
+        _show_calls(calls.model, calls)
+    if forecast.verdicts:
+        _show_calls(f"judge {forecast.verdicts.model}", forecast.verdicts)
+    say(
+        f"Costs assume {CHARACTERS_PER_TOKEN} characters a token and {REPLY_TOKENS} tokens an answer. "
+        "Reasoning can multiply them. Nothing was sent or written.\n"
+    )
+
+
+def _show_calls(label: str, calls: Forecast) -> None:
+    say(f"{label}: {calls.calls} call(s), about {calls.input_tokens:,} tokens in, {rough_cost(calls)}")
+
+
+def _short(path: Path) -> str:
+    return os.fspath(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,183 @@
+"""`validate`, and the commands that make suites."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from vulnmark.api import suites as api
+from vulnmark.api.keywords import BuildKeywords
+from vulnmark.cli.console import say, warn
+from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags
+from vulnmark.review.builders.cases import AssumptionChoice
+from vulnmark.review.builders.datasets.suite import DatasetName, Language
+from vulnmark.review.builders.writing import WrittenSuites
+from vulnmark.runs.scheduler import run_until_signalled
+
+_NAMED_AT_MOST = 10
+
+
+def validate(
+    *suites: Annotated[Path, Parameter(name="SUITE", required=True)],
+    allow_path: Annotated[Sequence[Path], Parameter(show_default=False)] = (),
+) -> int:
+    """Check suites without calling a model. Exits with 1 on an error, and 0 on warnings alone.
+
+    Example: `vulnmark validate examples/basic.yml`
+
+    Parameters
+    ----------
+    suites
+        Suite files in YAML.
+    allow_path
+        Another file or folder that the suites may read code from. Repeatable.
+    """
+    problems = api.validate_suites(suites, allow_paths=allow_path)
+    for problem in problems:
+        say(problem)
+    counts = Counter(problem.severity for problem in problems)
+    say(f"Validation completed with {counts['ERROR']} error(s) and {counts['WARNING']} warning(s).")
+    return 1 if counts["ERROR"] else 0
+
+
+def kev_suite(
+    *,
+    samples_root: Path,
+    output: Annotated[Path, Parameter(alias="-o")] = Path("examples/kev.yml"),
+    status: str = "accepted",
+    limit: int | None = None,
+    prompt_assumption: AssumptionChoice = "may-be-safe",
+    randomize: Annotated[bool, Parameter(negative="--ordered")] = True,
+    seed: int | None = None,
+    anonymize: bool = True,
+) -> None:
+    """Make a suite from the samples of kev-code-sample-collector, canonical or anonymized.
+
+    Examples:
+
+    ```
+    vulnmark kev-suite --samples-root samples
+    vulnmark kev-suite --samples-root samples --prompt-assumption both --seed 42 --limit 50
+    ```
+
+    Parameters
+    ----------
+    samples_root
+        The folder that holds the samples, at any depth.
+    output
+        The suite file.
+    status
+        Take the samples with this status, or all.
+    limit
+        Take only this many samples, after the shuffle.
+    prompt_assumption
+        What the prompt tells the model. both writes STEM-may-be-safe.yml and STEM-known-vulnerable.yml.
+    randomize
+        Shuffle the samples, or keep them in the order of their paths.
+    seed
+        For the shuffle. By default one is drawn. The suite records it.
+    anonymize
+        Always on: advisory ids, links and commit hashes never reach the model.
+    """
+    _show_written(
+        api.make_kev_suite(
+            samples_root,
+            output=output,
+            status=status,
+            limit=limit,
+            prompt_assumption=prompt_assumption,
+            randomize=randomize,
+            seed=seed,
+        )
+    )
+
+
+def cve_suite(
+    *,
+    output: Annotated[Path, Parameter(alias="-o")] = Path("examples/cve.yml"),
+    prompt_assumption: AssumptionChoice = "both",
+    tasks: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+) -> int:
+    """Make a suite from repair tasks: the affected code of each, before and after its fix.
+
+    Examples:
+
+    ```
+    vulnmark cve-suite
+    vulnmark cve-suite --published-after 2026-01-01 --prompt-assumption may-be-safe -o examples/new.yml
+    ```
+
+    Parameters
+    ----------
+    output
+        The suite file. The code goes into STEM-code beside it.
+    prompt_assumption
+        What the prompt tells the model. both writes STEM-may-be-safe.yml and STEM-known-vulnerable.yml.
+    """
+    keywords = BuildKeywords(**tasks.keywords(), **sandbox.keywords())
+    written = run_until_signalled(
+        api.make_cve_suite(output=output, prompt_assumption=prompt_assumption, progress=TERMINAL, **keywords)
+    )
+    _show_written(written)
+    if failed := len(written.unbuilt_tasks):
+        warn(f"{failed} task(s) could not be built, and are not in the suite.")
+    return 1 if failed else 0
+
+
+def import_suite(
+    dataset: DatasetName,
+    path: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    prompt_assumption: AssumptionChoice = "may-be-safe",
+    language: Language | None = None,
+) -> None:
+    """Make a suite from your copy of the SVEN or CASTLE data set.
+
+    Examples:
+
+    ```
+    vulnmark import-suite sven sven/data_train_val/val --language python
+    vulnmark import-suite castle CASTLE-C250.json --prompt-assumption both
+    ```
+
+    Parameters
+    ----------
+    dataset
+        Which data set it is.
+    path
+        A .jsonl file of SVEN, the .json file of CASTLE, or a folder of such files.
+    output
+        The suite file, by default examples/DATASET.yml. The code goes into STEM-code beside it.
+    prompt_assumption
+        What the prompt tells the model. both writes STEM-may-be-safe.yml and STEM-known-vulnerable.yml.
+    language
+        Keep to code in this language.
+    """
+    _show_written(
+        api.import_suite(dataset, path, output=output, prompt_assumption=prompt_assumption, language=language)
+    )
+
+
+def _show_written(written: WrittenSuites) -> None:
+    cases = written.selection.cases
+    vulnerable = [generated for generated in cases if generated.is_vulnerable]
+    counts = f"{len(vulnerable)} vulnerable, {len(cases) - len(vulnerable)} control(s)"
+    for path in written.paths:
+        say(f"Wrote {len(cases)} case(s) to {path}: {counts}.")
+    for reason, names in written.selection.left_out.items():
+        say(f"Left out {len(names)} ({reason}):")
+        for name in names[:_NAMED_AT_MOST] + ["..."] * (len(names) > _NAMED_AT_MOST):
+            say(f"  {name}")
+    if unclassed := sum(not generated.naming_pattern for generated in vulnerable):
+        warn(f"{unclassed} case(s) name no class of flaw, so without --judge any finding passes them.")
+    if cases:
+        say(f"Next: vulnmark run {shlex.join(map(str, written.paths))} -m MODEL")
+    else:
+        warn("The suite has no cases.")

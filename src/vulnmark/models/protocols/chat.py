@@ -1,0 +1,209 @@
+"""Chat Completions, as OpenRouter, Poolside, OpenAI and local servers each speak it."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+
+import aiohttp
+
+from vulnmark.limits import REPLY_BYTES
+from vulnmark.models.failures import CallFailure, classify, reply_too_large
+from vulnmark.models.messages import Call, Reply, Request, Stop, ToolCall, Usage, UserMessage
+from vulnmark.models.protocols import keepalive, wire
+from vulnmark.models.protocols.wire import Json, count
+from vulnmark.models.routing import Route
+
+_REASONING_FIELDS = ("reasoning_details", "reasoning_content", "reasoning")
+
+
+class ChatAdapter:
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._url = f"{route.base_url}/chat/completions"
+        self._cap_name = "max_completion_tokens" if route.provider == "openai" else "max_tokens"
+        self._headers = {"Content-Type": "application/json"}
+        if route.key:
+            self._headers["Authorization"] = f"Bearer {route.key}"
+        # The pool limits requests in flight and their time, so aiohttp must not.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=keepalive.open_socket),
+            timeout=aiohttp.ClientTimeout(total=None),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(self, request: Request, temperature: float | None) -> Reply:
+        body = self._body(request, temperature)
+        try:
+            status, content, headers = await self._post(body)
+            answer = wire.json_object(status, content, headers)
+        except CallFailure as failure:
+            if "max_completion_tokens" in body and failure.rejects("max_completion_tokens"):
+                self._cap_name = "max_tokens"
+                return await self.send(request, temperature)
+            if self._route.provider == "openai" and request.tools and failure.rejects("reasoning_effort"):
+                failure.message += " Set OPENAI_PROTOCOL=responses."
+            raise
+        with wire.expecting("a chat completion"):
+            return self._reply(answer, headers, len(request.messages))
+
+    async def _post(self, body: Json) -> tuple[int, bytes, Mapping[str, str]]:
+        try:
+            async with self._session.post(
+                self._url,
+                data=json.dumps(body).encode(),
+                headers=self._headers,
+                proxy=self._route.proxy,
+                allow_redirects=False,
+            ) as response:
+                content = bytearray()
+                async for chunk in response.content.iter_any():
+                    content += chunk
+                    if len(content) > REPLY_BYTES:
+                        raise reply_too_large()
+                return response.status, bytes(content), response.headers
+        except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError) as error:
+            raise CallFailure("unreachable", str(error)) from error
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise CallFailure("connection_lost", f"{type(error).__name__}: {error}") from error
+
+    def _body(self, request: Request, temperature: float | None) -> Json:
+        body: Json = {"model": self._route.model, "messages": list(self._messages(request))}
+        if temperature is not None:
+            body["temperature"] = temperature
+        if request.settings.max_tokens is not None:
+            body[self._cap_name] = request.settings.max_tokens
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+        return body | _provider_fields(self._route, request)
+
+    def _messages(self, request: Request) -> Iterator[Json]:
+        if request.system:
+            yield {"role": "system", "content": request.system}
+        for message in request.messages:
+            if isinstance(message, UserMessage):
+                yield {"role": "user", "content": message.text}
+            elif isinstance(message, Reply):
+                is_ours = message.call.route == self._route.provider and isinstance(message.replay, dict)
+                yield (
+                    message.replay
+                    if is_ours
+                    else _assistant_turn({"content": message.text}, message.tool_calls)
+                )
+            else:
+                for result in message.results:
+                    yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+
+    def _reply(self, body: Json, headers: Mapping[str, str], position: int) -> Reply:
+        choice = (body.get("choices") or [{}])[0]
+        finish = choice.get("finish_reason")
+        usage = body.get("usage")
+        call = Call(answered_by=body.get("model") or None, usage=_usage(usage), cost_usd=_cost(usage))
+        if body.get("error") or choice.get("error") or finish == "error":
+            error = body.get("error") or choice.get("error") or "the reply ended in an error"
+            raise classify(200, {"error": error}, headers).billed(call)
+        if not choice:
+            raise CallFailure("bad_reply", "the reply has no choices", call=call)
+        message = choice["message"]
+        calls = _tool_calls(message, position)
+        text = self._answer(message)
+        call.stop = _stop(choice, calls)
+        if call.stop == "refused":
+            call.stop_detail = choice.get("native_finish_reason") or finish
+            return Reply(text=message.get("refusal") or text, call=call)
+        if not (finish or calls or text.strip()):
+            raise CallFailure("empty_reply", "the reply is empty and unfinished", call=call)
+        return Reply(text=text, tool_calls=calls, call=call, replay=_assistant_turn(message, calls))
+
+    def _answer(self, message: Json) -> str:
+        """The content, without any reasoning that the server left in it."""
+        content = message.get("content") or ""
+        if isinstance(content, list):
+            content = "".join(part["text"] for part in content if part.get("type") == "text")
+        opened = content.lstrip().startswith("<think>")
+        # Some chat templates put the opening tag in the prompt.
+        may_be_open = self._route.provider in ("poolside", "local") and "<think>" not in content
+        if opened or (may_be_open and "</think>" in content):
+            content = content.partition("</think>")[2].lstrip()
+        return str(content)
+
+
+def _provider_fields(route: Route, request: Request) -> Json:
+    effort = request.settings.reasoning_effort
+    fields: Json = {}
+    if route.provider == "openrouter":
+        # Left on, this cuts the middle out of a long prompt, and the model is graded on code it never saw.
+        fields["plugins"] = [{"id": "context-compression", "enabled": False}]
+        if effort:
+            fields["reasoning"] = {"effort": effort}
+        if request.tools:
+            fields["prompt_cache_key"] = wire.conversation_key(request)
+        if request.tools and route.model.lstrip("~").startswith("anthropic/"):
+            fields["cache_control"] = {"type": "ephemeral"}
+    elif effort and route.provider == "poolside":
+        fields["chat_template_kwargs"] = {"enable_thinking": effort != "none"}
+    elif effort:
+        fields["reasoning_effort"] = effort
+    if route.safety_identifier:
+        fields["safety_identifier"] = route.safety_identifier
+    return fields
+
+
+def _tool_calls(message: Json, position: int) -> list[ToolCall]:
+    calls: list[ToolCall] = []
+    for index, raw in enumerate(message.get("tool_calls") or []):
+        is_repeat = any(call.id == raw.get("id") for call in calls)
+        call_id, function = None if is_repeat else raw.get("id"), raw["function"]
+        fallback_id = f"call_{position}_{index}"
+        calls.append(wire.tool_call(call_id, function["name"], function.get("arguments"), fallback_id))
+    return calls
+
+
+def _assistant_turn(message: Json, calls: list[ToolCall]) -> Json:
+    turn: Json = {"role": "assistant", "content": message.get("content") or (None if calls else "")}
+    turn |= {name: message[name] for name in _REASONING_FIELDS if message.get(name) is not None}
+    if calls:
+        # Further fields of a call can hold a signature of the reasoning behind it.
+        originals = message.get("tool_calls") or [{}] * len(calls)
+        turn["tool_calls"] = [
+            {name: value for name, value in original.items() if name != "index"}
+            | {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": wire.replayable(call.arguments)},
+            }
+            for call, original in zip(calls, originals, strict=True)
+        ]
+    return turn
+
+
+def _stop(choice: Json, calls: list[ToolCall]) -> Stop:
+    reasons = (choice.get("finish_reason"), choice.get("native_finish_reason"))
+    if choice["message"].get("refusal") or "content_filter" in reasons or "refusal" in reasons:
+        return "refused"
+    if "length" in reasons:
+        return "truncated"
+    return "tool_calls" if calls else "end"
+
+
+def _usage(usage: object) -> Usage:
+    return Usage(
+        input_tokens=count(usage, "prompt_tokens"),
+        output_tokens=count(usage, "completion_tokens"),
+        cached_input_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
+        cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+        reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
+    )
+
+
+def _cost(usage: object) -> float | None:
+    """With the user's own upstream key, OpenRouter's `cost` is only its fee."""
+    if not isinstance(usage, dict):
+        return None
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    amounts = [part for part in parts if isinstance(part, int | float) and 0 <= part < math.inf]
+    return float(sum(amounts)) if len(amounts) == len(parts) else None

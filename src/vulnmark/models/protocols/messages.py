@@ -1,0 +1,230 @@
+"""Anthropic's Messages API."""
+
+import json
+from collections.abc import Iterator
+
+import anthropic
+import httpx2
+from anthropic.resources.messages import AsyncMessages
+
+from vulnmark.models import names
+from vulnmark.models.failures import CallFailure, classify
+from vulnmark.models.messages import Call, Reply, Request, Settings, Stop, Usage, UserMessage
+from vulnmark.models.protocols import sdk_http, wire
+from vulnmark.models.protocols.wire import Json, count
+from vulnmark.models.routing import ANTHROPIC_VERSION_WITH_TEMPERATURE, Route
+
+_DEFAULT_CAP = 16_000
+_DEFAULT_CAP_WITH_EFFORT = 32_000
+_LARGEST_UNSTREAMED_CAP = 21_333
+"""Above this a reply may take over ten minutes, and an idle connection may be dropped."""
+_THINKING_BUDGETS = {
+    "minimal": 1024,
+    "low": 2048,
+    "medium": 8192,
+    "high": 16_384,
+    "xhigh": 24_576,
+    "max": 24_576,
+}
+_MOST_PAUSES = 8
+_STOPS: dict[str, Stop] = {
+    "max_tokens": "truncated",
+    "model_context_window_exceeded": "truncated",
+    "refusal": "refused",
+}
+
+
+class MessagesAdapter:
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._client = anthropic.AsyncAnthropic(
+            api_key=route.key,
+            base_url=route.base_url,
+            max_retries=0,
+            timeout=None,
+            http_client=sdk_http.http_client(route),
+        )
+        self._messages = AsyncMessages(self._client)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def send(self, request: Request, temperature: float | None) -> Reply:
+        parameters = self._parameters(request, temperature)
+        history = parameters["messages"]
+        blocks: list[Json] = []
+        call = Call()
+        for _ in range(_MOST_PAUSES):
+            try:
+                body = await self._exchange(parameters)
+                with wire.expecting("a message"):
+                    call = Call(
+                        answered_by=body.get("model") or None, usage=_added(call.usage, body.get("usage"))
+                    )
+                    blocks += body["content"]
+                    if body["stop_reason"] != "pause_turn":
+                        return _reply(body, blocks, call)
+            except CallFailure as failure:
+                raise failure.billed(call) from failure.__cause__
+            parameters["messages"] = [*history, {"role": "assistant", "content": blocks}]
+        raise CallFailure("bad_reply", f"the turn was paused {_MOST_PAUSES} times", call=call)
+
+    async def _exchange(self, parameters: Json) -> Json:
+        headers: Json = {"anthropic-version": self._route.anthropic_version}
+        if self._route.anthropic_version == ANTHROPIC_VERSION_WITH_TEMPERATURE:
+            # Gateways that know only this version look for the key in its header of that time.
+            headers |= {"X-Api-Key": self._route.key, "Authorization": anthropic.omit}
+        try:
+            if parameters["max_tokens"] > _LARGEST_UNSTREAMED_CAP:
+                return await self._stream(parameters | {"extra_headers": headers})
+            # Raw, because the SDK's types would hide an error inside a 200.
+            raw = await self._messages.with_raw_response.create(**parameters, extra_headers=headers)
+            body = wire.json_object(raw.status_code, await raw.read(), raw.headers)
+        except anthropic.APIStatusError as error:
+            if error.status_code < 300:
+                raise classify(error.status_code, error.body, error.response.headers) from error
+            raise sdk_http.status_failure(error.response) from error
+        except (anthropic.AnthropicError, httpx2.HTTPError) as error:
+            raise sdk_http.transport_failure(error) from error
+        if body.get("error"):
+            raise classify(raw.status_code, body, raw.headers)
+        return body
+
+    async def _stream(self, parameters: Json) -> Json:
+        async with self._messages.stream(**parameters) as stream:
+            try:
+                message = await stream.get_final_message()
+                content = message.to_json(warnings=False)
+            # The SDK meets a stream that is empty or out of order with whichever of these comes first.
+            except (
+                AssertionError,
+                RuntimeError,
+                ValueError,
+                LookupError,
+                TypeError,
+                AttributeError,
+            ) as error:
+                raise CallFailure("bad_reply", f"the reply is not a stream of events ({error!r})") from error
+        return wire.json_object(200, content.encode(), {})
+
+    def _parameters(self, request: Request, temperature: float | None) -> Json:
+        parameters: Json = {"model": self._route.model, "messages": list(self._turns(request))}
+        parameters |= _cap_and_thinking(self._route.model, request.settings)
+        if request.system:
+            parameters["system"] = request.system
+        if temperature is not None:
+            # The SDK has no such argument, since the newest API version has no such parameter.
+            parameters["extra_body"] = {"temperature": temperature}
+        if request.tools:
+            parameters["cache_control"] = {"type": "ephemeral"}
+            parameters["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+                for tool in request.tools
+            ]
+        return parameters
+
+    def _turns(self, request: Request) -> Iterator[Json]:
+        for message in request.messages:
+            if isinstance(message, UserMessage):
+                yield {"role": "user", "content": message.text}
+            elif isinstance(message, Reply):
+                is_ours = message.call.route == self._route.provider and isinstance(message.replay, list)
+                yield {
+                    "role": "assistant",
+                    "content": _sendable(message.replay if is_ours else _rebuilt(message)),
+                }
+            else:
+                results = [
+                    {
+                        "type": "tool_result",
+                        "tool_use_id": result.call_id,
+                        "content": result.text,
+                        "is_error": result.is_error,
+                    }
+                    for result in message.results
+                ]
+                yield {"role": "user", "content": results}
+
+
+def _cap_and_thinking(model: str, settings: Settings) -> Json:
+    effort = settings.reasoning_effort
+    if not effort or effort == "none":
+        switched_off = {"thinking": {"type": "disabled"}} if effort else {}
+        return {"max_tokens": settings.max_tokens or _DEFAULT_CAP, **switched_off}
+    cap = settings.max_tokens or _DEFAULT_CAP_WITH_EFFORT
+    if not names.needs_thinking_budget(model):
+        return {"max_tokens": cap, "thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
+    if effort not in _THINKING_BUDGETS:
+        raise CallFailure(
+            "bad_request", f"{model} takes a reasoning effort of none, {', '.join(_THINKING_BUDGETS)}"
+        )
+    # A quarter of the cap is kept for the answer.
+    budget = max(_THINKING_BUDGETS["minimal"], min(_THINKING_BUDGETS[effort], cap * 3 // 4))
+    return {"max_tokens": cap, "thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def _rebuilt(reply: Reply) -> list[Json]:
+    return [{"type": "text", "text": reply.text}] + [
+        {
+            "type": "tool_use",
+            "id": call.id,
+            "name": call.name,
+            "input": json.loads(wire.replayable(call.arguments)),
+        }
+        for call in reply.tool_calls
+    ]
+
+
+def _sendable(blocks: list[Json]) -> list[Json]:
+    """The API refuses some of its own output: blank text, unsigned thinking, a turn with no answer."""
+    kept = [
+        block
+        for block in blocks
+        if not (block["type"] == "text" and not block["text"].strip())
+        and not (block["type"] == "thinking" and not block.get("signature"))
+    ]
+    if not kept or kept[-1]["type"] in ("thinking", "redacted_thinking"):
+        kept.append({"type": "text", "text": "(no reply)"})
+    return kept
+
+
+def _reply(body: Json, blocks: list[Json], call: Call) -> Reply:
+    reason = body["stop_reason"]
+    if reason in (None, "schema_enforcement_failed"):
+        raise CallFailure("bad_reply", f"the reply was not finished (stop_reason: {reason})")
+    text = "".join(block["text"] for block in blocks if block["type"] == "text")
+    calls = [
+        wire.tool_call(block["id"], block["name"], block["input"], fallback_id=f"call_{index}")
+        for index, block in enumerate(blocks)
+        if block["type"] == "tool_use"
+    ]
+    call.stop = _STOPS.get(reason, "tool_calls" if calls else "end")
+    if call.stop == "refused":
+        details = body.get("stop_details") or {}
+        call.stop_detail = (
+            ": ".join(filter(None, [details.get("category"), details.get("explanation")])) or None
+        )
+        return Reply(text=text, call=call)
+    if call.stop == "truncated":
+        call.stop_detail = reason
+    return Reply(text=text, tool_calls=calls, call=call, replay=blocks)
+
+
+def _added(before: Usage, usage: object) -> Usage:
+    """Anthropic counts cached tokens apart from the input, and we count them as part of it."""
+    fresh = count(usage, "input_tokens")
+    read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
+    return Usage(
+        input_tokens=_sum(before.input_tokens, fresh, read, written),
+        output_tokens=_sum(before.output_tokens, count(usage, "output_tokens")),
+        cached_input_tokens=_sum(before.cached_input_tokens, read),
+        cache_write_tokens=_sum(before.cache_write_tokens, written),
+        reasoning_tokens=_sum(
+            before.reasoning_tokens, count(usage, "output_tokens_details", "thinking_tokens")
+        ),
+    )
+
+
+def _sum(*counts: int | None) -> int | None:
+    known = [number for number in counts if number is not None]
+    return sum(known) if known else None

@@ -1,0 +1,145 @@
+"""OpenAI's Responses API, used without state: every turn sends the whole conversation."""
+
+from collections.abc import Iterator, Mapping
+
+import httpx2
+import openai
+from openai.resources.responses import AsyncResponses
+
+from vulnmark.models.failures import CallFailure, classify
+from vulnmark.models.messages import Call, Reply, Request, Usage, UserMessage
+from vulnmark.models.protocols import sdk_http, wire
+from vulnmark.models.protocols.wire import Json, count
+from vulnmark.models.routing import Route
+
+_SMALLEST_CAP = 16
+_NO_REASONING_TO_INCLUDE = ("param: include", "encrypted content is not supported")
+
+
+class ResponsesAdapter:
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._client = openai.AsyncOpenAI(
+            api_key=route.key,
+            base_url=route.base_url,
+            max_retries=0,
+            timeout=None,
+            http_client=sdk_http.http_client(route),
+        )
+        self._responses = AsyncResponses(self._client).with_raw_response
+        self._can_encrypt_reasoning = True
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def send(self, request: Request, temperature: float | None) -> Reply:
+        parameters = self._parameters(request, temperature)
+        try:
+            # Raw, because the SDK's types would hide an error inside a 200 and reshape the items to replay.
+            response = (await self._responses.create(**parameters)).http_response
+        except openai.APIStatusError as error:
+            failure = sdk_http.status_failure(error.response)
+            # A model that does not reason may refuse to be asked for its reasoning.
+            if "include" in parameters and any(map(failure.rejects, _NO_REASONING_TO_INCLUDE)):
+                self._can_encrypt_reasoning = False
+                return await self.send(request, temperature)
+            raise failure from error
+        except (openai.OpenAIError, httpx2.HTTPError) as error:
+            raise sdk_http.transport_failure(error) from error
+        body = wire.json_object(response.status_code, response.content, response.headers)
+        with wire.expecting("a response"):
+            return _reply(body, response.headers, parameters.get("max_output_tokens"), len(request.messages))
+
+    def _parameters(self, request: Request, temperature: float | None) -> Json:
+        settings = request.settings
+        parameters: Json = {
+            "model": self._route.model,
+            "input": list(self._input(request)),
+            "store": False,
+            "safety_identifier": self._route.safety_identifier,
+        }
+        if self._can_encrypt_reasoning:
+            parameters["include"] = ["reasoning.encrypted_content"]
+        if request.system:
+            parameters["instructions"] = request.system
+        if temperature is not None:
+            parameters["temperature"] = temperature
+        if settings.max_tokens is not None:
+            parameters["max_output_tokens"] = max(settings.max_tokens, _SMALLEST_CAP)
+        if settings.reasoning_effort:
+            parameters["reasoning"] = {"effort": settings.reasoning_effort}
+        if request.tools:
+            # Strict, the default here, would make every optional parameter required.
+            parameters["tools"] = [
+                {"type": "function", "strict": False, **vars(tool)} for tool in request.tools
+            ]
+            parameters["prompt_cache_key"] = wire.conversation_key(request)
+        return parameters
+
+    def _input(self, request: Request) -> Iterator[Json]:
+        for message in request.messages:
+            if isinstance(message, UserMessage):
+                yield {"role": "user", "content": message.text}
+            elif isinstance(message, Reply):
+                is_ours = message.call.route == self._route.provider and isinstance(message.replay, list)
+                yield from message.replay if is_ours and message.replay else _rebuilt(message)
+            else:
+                for result in message.results:
+                    yield {"type": "function_call_output", "call_id": result.call_id, "output": result.text}
+
+
+def _rebuilt(reply: Reply) -> Iterator[Json]:
+    if reply.text or not reply.tool_calls:
+        yield {"role": "assistant", "content": reply.text}
+    for call in reply.tool_calls:
+        arguments = wire.replayable(call.arguments)
+        yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
+
+
+def _reply(body: Json, headers: Mapping[str, str], cap: int | None, position: int) -> Reply:
+    call = Call(answered_by=body.get("model") or None, usage=_usage(body.get("usage")))
+    if body.get("error"):
+        raise classify(200, body, headers).billed(call)
+    if (status := body.get("status", "completed")) not in ("completed", "incomplete"):
+        raise CallFailure("server_error", f"the response's status is {status}", call=call)
+    items = body["output"]
+    parts = [part for item in _answering_messages(items) for part in item["content"]]
+    text = "".join(part["text"] for part in parts if part["type"] == "output_text")
+    refusals = [part["refusal"] for part in parts if part["type"] == "refusal"]
+    call.stop_detail = (body.get("incomplete_details") or {}).get("reason")
+    if refusals or call.stop_detail == "content_filter":
+        call.stop = "refused"
+        return Reply(text="".join(refusals) or text, call=call)
+    calls = []
+    for index, item in enumerate(items):
+        if item["type"] == "function_call":
+            made = wire.tool_call(
+                item.get("call_id"), item["name"], item["arguments"], f"call_{position}_{index}"
+            )
+            item.update(call_id=made.id, arguments=wire.replayable(made.arguments))
+            calls.append(made)
+    # llama-server says `completed` even when it stops at the cap.
+    if status == "incomplete" or (cap is not None and (call.usage.output_tokens or 0) >= cap):
+        call.stop = "truncated"
+    elif calls:
+        call.stop = "tool_calls"
+    # Reasoning that led to nothing is refused when sent back.
+    while items and items[-1]["type"] == "reasoning":
+        items.pop()
+    return Reply(text=text, tool_calls=calls, call=call, replay=items)
+
+
+def _answering_messages(items: list[Json]) -> list[Json]:
+    """Commentary on the way to a final answer is not part of it."""
+    messages = [item for item in items if item["type"] == "message"]
+    return [item for item in messages if item.get("phase") == "final_answer"] or messages
+
+
+def _usage(usage: object) -> Usage:
+    return Usage(
+        input_tokens=count(usage, "input_tokens"),
+        output_tokens=count(usage, "output_tokens"),
+        cached_input_tokens=count(usage, "input_tokens_details", "cached_tokens"),
+        cache_write_tokens=count(usage, "input_tokens_details", "cache_write_tokens"),
+        reasoning_tokens=count(usage, "output_tokens_details", "reasoning_tokens"),
+    )

@@ -1,0 +1,1 @@
+"""Work with agents that vulnmark does not run."""

@@ -1,0 +1,128 @@
+"""Read what an outside agent made: a patch, an edited tree, or predictions in SWE-bench's form."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from vulnmark.errors import UsageError, VulnmarkError
+from vulnmark.files import parse_json, read_bytes, read_text, validated
+from vulnmark.limits import PATCH_BYTES, PREDICTIONS_BYTES
+from vulnmark.repair.outside.export import PROMPT_FILE, TREE
+from vulnmark.tasks.build import BuiltTask
+from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
+
+
+def _as_bytes(patch: object) -> object:
+    """Python writes a byte that is not UTF-8 into JSON as a lone surrogate."""
+    return patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
+
+
+class Prediction(BaseModel):
+    """SWE-bench's shape."""
+
+    model_config = ConfigDict(protected_namespaces=(), str_strip_whitespace=True)
+
+    instance_id: str = Field(min_length=1)
+    model_name_or_path: str | None = None
+    model_patch: Annotated[bytes | None, BeforeValidator(_as_bytes)]
+
+
+@dataclass(frozen=True)
+class Submission:
+    task_id: str
+    model: str
+    work: bytes | Path
+    """A patch, or an edited tree."""
+    prompt_type: str | None = None
+    """None where the work does not tell."""
+
+
+def read_submissions(work: Path, model: str, tasks: Sequence[Task]) -> list[Submission]:
+    """`work` is a predictions file, a patch, an edited tree, or a folder that `export_task` wrote in."""
+    if not work.is_dir():
+        if work.suffix.lower() in (".json", ".jsonl"):
+            return _read_predictions(work, model)
+        patch, task = _read_patch(work), _task_of(work, work.stem, tasks)
+        return [Submission(task.id, model, patch, _exported_prompt_type(task, work))]
+    trees = [(task, tree) for task in tasks if (tree := work / task.id / TREE).is_dir()]
+    if not trees:
+        tree = tree_in(work)
+        trees = [(_task_of(work, tree.resolve().parent.name, tasks), tree)]
+    return [Submission(task.id, model, tree, _exported_prompt_type(task, tree)) for task, tree in trees]
+
+
+def tree_in(folder: Path) -> Path:
+    """`folder` may be the source itself, or the export that holds it."""
+    return folder / TREE if (folder / PROMPT_FILE).is_file() and (folder / TREE).is_dir() else folder
+
+
+def check_is_copy(tree: Path, built: BuiltTask) -> None:
+    """The wrong folder would be graded as a patch that deletes everything."""
+    files = built.snapshot.files
+    if sum((tree / path).exists() for path in files) * 2 < len(files):
+        raise VulnmarkError(f"{tree} is not a copy of the source of {built.task.id}: most files are missing.")
+
+
+def _task_of(work: Path, name: str, tasks: Sequence[Task]) -> Task:
+    """The task that `name` names, or else the only one selected."""
+    for task in tasks:
+        if task.id.upper() == name.upper():
+            return task
+    if (tasks[0].folder.parent / name / "meta.json").is_file():
+        raise UsageError(f"{work} is for {name}, which is not among the selected tasks.")
+    if len(tasks) != 1:
+        raise UsageError(f"Say with --task which one task {work} is for.")
+    return tasks[0]
+
+
+def _exported_prompt_type(task: Task, work: Path) -> PromptType | None:
+    """Which of the task's prompts lies beside the tree or the patch."""
+    path = work.resolve().parent / PROMPT_FILE
+    text = read_text(path).strip() if path.is_file() else None
+    written = [each for each in PROMPT_TYPES if (task.folder / f"{each}.md").is_file()]
+    return next((each for each in written if read_text(task.folder / f"{each}.md").strip() == text), None)
+
+
+def _read_patch(path: Path) -> bytes:
+    patch = read_bytes(path, PATCH_BYTES)
+    # PowerShell and `color.ui=always` do this to `git diff > file`. It must not count against the agent.
+    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"\x1b[")):
+        raise VulnmarkError(
+            f"{path}: saved as UTF-16 or in colour. "
+            "Write it with `git diff --binary --no-color --output=FILE`."
+        )
+    return patch
+
+
+def _read_predictions(path: Path, default_model: str) -> list[Submission]:
+    """JSON Lines, a JSON list, or an object keyed by instance id: SWE-bench takes all three."""
+    text = read_text(path, PREDICTIONS_BYTES)
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    first = next(iter(lines.values()), "").strip()
+    if not lines or (first.startswith("{") and first.endswith("}") and len(lines) > 1):
+        rows = {f"{path}:{number}": parse_json(line, path, number) for number, line in lines.items()}
+    else:
+        rows = {f"{path}: entry {number}": row for number, row in enumerate(_rows(parse_json(text, path)), 1)}
+    if not rows:
+        raise VulnmarkError(f"{path}: no predictions")
+    predictions = [validated(Prediction, _with_plain_keys(row), where) for where, row in rows.items()]
+    return [
+        Submission(each.instance_id, each.model_name_or_path or default_model, each.model_patch or b"")
+        for each in predictions
+    ]
+
+
+def _with_plain_keys(row: object) -> object:
+    return {key.strip().lower(): value for key, value in row.items()} if isinstance(row, dict) else row
+
+
+def _rows(document: object) -> list[object]:
+    if isinstance(document, list):
+        return document
+    if isinstance(document, dict) and all(isinstance(row, dict) for row in document.values()):
+        return [{"instance_id": key, **row} for key, row in document.items()]
+    return [document]

@@ -1,0 +1,1 @@
+"""From the computed report to text, Markdown, CSV and the page."""

@@ -1,0 +1,148 @@
+"""What the page shows of one result: a list of titled blocks of text, read again from its file."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vulnmark.errors import VulnmarkError
+from vulnmark.repair.results import GradedTest, RepairResult, load_result
+from vulnmark.report import wording
+from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, grouped
+from vulnmark.report.load.repair_records import attempt_fingerprint, tool_name
+from vulnmark.report.load.review_records import answer_fingerprint, mapping, mappings
+from vulnmark.review.results.records import parse_line, read_lines
+
+_TITLE_CHARACTERS = 110
+
+
+class Block(NamedTuple):
+    kind: str
+    """`facts` and `checks` have a tab between the two halves of each line. The rest is shown as it is:
+    `heading`, `prose`, `diff`, and `folded` or `folded_error`, which start closed."""
+    title: str
+    text: str = ""
+
+
+def read_transcripts(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, list[Block]]]:
+    """Each outcome with its blocks. One that came from a pipe, or has since changed, is passed over."""
+    for path, held in grouped(outcomes, attrgetter("path")).items():
+        with suppress(VulnmarkError):
+            if isinstance(attempt := held[0], RepairOutcome):
+                if attempt_fingerprint(result := load_result(path)) == attempt.fingerprint:
+                    yield attempt, list(_attempt(result, attempt))
+            elif path.is_file():
+                yield from _answers(
+                    path, {each.line: each for each in held if isinstance(each, ReviewOutcome)}
+                )
+
+
+def _answers(path: Path, by_line: dict[int, ReviewOutcome]) -> Iterator[tuple[Outcome, list[Block]]]:
+    for line in read_lines(path):
+        if outcome := by_line.get(line.number):
+            record = parse_line(line, path)
+            if answer_fingerprint(record) == outcome.fingerprint:
+                yield outcome, list(_answer(record, outcome))
+
+
+def _answer(record: dict[str, Any], outcome: Outcome) -> Iterator[Block]:
+    metadata, call = mapping(record.get("metadata")), mapping(record.get("call"))
+    expected = {True: "vulnerable", False: "safe"}
+    vulnerable = mapping(metadata.get("expected_response")).get("is_vulnerable")
+    yield _facts(
+        outcome,
+        {
+            "The code is": expected[vulnerable] if isinstance(vulnerable, bool) else None,
+            "Read as": wording.spoken(_text(record.get("polarity"))),
+            "Stopped": None if call.get("stop") == "end" else call.get("stop"),
+        },
+    )
+    yield Block("prose", "Error", _text(metadata.get("error")))
+    yield Block("prose", "Answer", _text(record.get("response")))
+    reason = _text(mapping(record.get("acceptance")).get("reason"))
+    checks, remarks = [], [reason]
+    for score in mappings(record.get("scores")):
+        details = mapping(score.get("details"))
+        remarks += [_text(details.get(key)) for key in ("reason", "error")]
+        remarks += [f"Guardrail: {_text(each.get('action'))}" for each in mappings(details.get("guardrails"))]
+        if dimensions := mapping(details.get("dimensions")):
+            grades = {wording.spoken(name): grade for name, grade in dimensions.items()}
+            yield Block("facts", f"Scores from {_text(details.get('model'))}", _lines(grades.items()))
+        elif not details.get("error"):
+            sought = _text(details.get("value", details.get("pattern")))
+            checks.append(("passed" if score.get("passed") else "failed", f"{score.get('name')}: {sought}"))
+    yield Block("prose", "Reasons", "\n\n".join(dict.fromkeys(filter(None, remarks))))
+    yield Block("checks", "Scorers", _lines(checks))
+    yield Block("prose", "Prompt", _text(record.get("prompt")))
+
+
+def _attempt(result: RepairResult, outcome: RepairOutcome) -> Iterator[Block]:
+    yield _facts(
+        outcome,
+        {
+            "Package": outcome.package,
+            "CWE": ", ".join(outcome.cwe),
+            "Turns": outcome.turns,
+            "Stopped": wording.spoken(result.stop_reason or ""),
+            "When": result.timestamp,
+        },
+    )
+    yield Block("prose", "Error", _text(result.error))
+    yield Block("prose", "Why it failed", _text(result.failure_detail))
+    yield from _tests(result.tests)
+    yield Block("diff", "Patch", _text(result.patch))
+    yield Block("prose", "Edits left out of grading", "\n".join(result.ignored_edits))
+    yield Block("folded", "Prompt", _text(result.prompt))
+    for number, turn in enumerate(result.turns, 1):
+        yield Block("heading", f"Turn {number}")
+        yield Block("prose", "", turn.text)
+        yield from map(_tool_call, turn.tool_calls_and_results)
+
+
+def _tests(tests: Sequence[GradedTest]) -> Iterator[Block]:
+    """A package may have thousands of regression tests, so those that passed are only counted."""
+    shown = [test for test in tests if test.kind.lower() == "security" or test.outcome.lower() != "passed"]
+    checks = [(test.outcome, f"{test.kind}: {test.name}") for test in shown]
+    if rest := len(tests) - len(shown):
+        checks.append(("passed", wording.counted(rest, "regression test")))
+    yield Block("checks", "Tests", _lines(checks))
+    yield Block("folded", "Test output", "\n\n".join(f"{t.name}\n{t.message}" for t in shown if t.message))
+
+
+def _tool_call(call: object) -> Block:
+    fields = mapping(call)
+    if "arguments" not in fields or "result" not in fields:
+        return Block("folded", tool_name(call), _text(call))
+    kind = "folded_error" if fields.get("is_error") else "folded"
+    arguments = fields["arguments"]
+    summary = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    title = f"{tool_name(call)} {summary}"
+    if len(title) <= _TITLE_CHARACTERS:
+        return Block(kind, title, _text(fields["result"]) or "(no output)")
+    return Block(kind, f"{title[:_TITLE_CHARACTERS]}…", f"{_text(arguments)}\n\n{_text(fields['result'])}")
+
+
+def _facts(outcome: Outcome, own: dict[str, object]) -> Block:
+    tokens = (outcome.input_tokens, outcome.output_tokens)
+    facts = {
+        **own,
+        "Tokens": None if None in tokens else "{:,} in, {:,} out".format(*tokens),
+        "Cost": wording.dollars(outcome.cost_usd),
+    }
+    return Block("facts", "", _lines(facts.items()))
+
+
+def _lines(pairs: Iterable[tuple[str, object]]) -> str:
+    return "\n".join(
+        f"{wording.one_line(name)}\t{wording.one_line(str(value))}"
+        for name, value in pairs
+        if value not in (None, "")
+    )
+
+
+def _text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, indent=2, ensure_ascii=False)

@@ -1,0 +1,72 @@
+"""The shape in which text, Markdown, CSV and the page all receive the report's numbers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vulnmark.report import wording
+from vulnmark.report.stats.rates import Cost, Rate
+
+Value = Rate | Cost | float | str | None
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    spell: Callable[[Any], str] = wording.whole
+
+    def text(self, value: Value) -> str:
+        if isinstance(value, Rate):
+            return wording.full_rate(value)
+        return value if isinstance(value, str) else self.spell(value)
+
+
+@dataclass(frozen=True)
+class Row:
+    model: str
+    values: Sequence[Value]
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    key: str
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    note: str = ""
+    group_title: str = ""
+    """What `Row.group` holds, if the rows have one."""
+    dense: bool = False
+    """The groups are many, so a terminal shows only a grid of each row's first value."""
+    group_order: Sequence[str] = ()
+
+    def header(self) -> list[str]:
+        return [*self._labels("Model", self.group_title), *(column.title for column in self.columns)]
+
+    def cells(self, row: Row) -> list[str]:
+        texts = (column.text(value) for column, value in zip(self.columns, row.values, strict=True))
+        return [*self._labels(row.model, row.group), *texts]
+
+    def pivoted(self) -> tuple[list[str], dict[str, dict[str, Any]]]:
+        """The models, and the first value of each row by group and model."""
+        grid: dict[str, dict[str, Any]] = {group: {} for group in self.group_order}
+        for row in self.rows:
+            grid.setdefault(row.group, {})[row.model] = row.values[0]
+        return list(dict.fromkeys(row.model for row in self.rows)), grid
+
+    def _labels(self, model: str, group: str) -> list[str]:
+        return [model, group] if self.group_title else [model]
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str
+    leaderboard: Table | None
+    verdicts: list[str]
+    """Plain sentences on how each model stands against those below it."""
+    tables: list[Table]
+
+    def all_tables(self) -> list[Table]:
+        return [self.leaderboard, *self.tables] if self.leaderboard else self.tables

@@ -1,0 +1,1 @@
+"""From outcomes to rates, intervals and rankings."""

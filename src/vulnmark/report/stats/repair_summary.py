@@ -1,0 +1,75 @@
+"""The repair track: where models succeed, and what it takes them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from vulnmark.report.load.outcomes import UNKNOWN, RepairOutcome
+from vulnmark.report.stats.rates import per
+from vulnmark.report.stats.track import Breakdown, TrackSummary, breakdown, by_standing, summarise_track
+
+_PROMPT_TYPES = ("advisory", "diagnose", "locate")
+_SEVERITY_FLOORS = {"critical": 9.0, "high": 7.0, "medium": 4.0, "low": 0.1, "none": 0.0}
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Over completed attempts. "Per solve" divides what all of them took by the number solved."""
+
+    turns_per_attempt: float | None
+    tokens_per_attempt: float | None
+    seconds_per_attempt: float | None
+    cost_per_attempt_usd: float | None
+    turns_per_solve: float | None
+    tokens_per_solve: float | None
+    cost_per_solve_usd: float | None
+    tool_calls_per_attempt: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepairSummary(TrackSummary):
+    by_prompt_type: Breakdown
+    by_cwe: Breakdown
+    by_severity: Breakdown
+    by_task: Breakdown
+    effort: dict[str, Effort]
+
+
+def summarise_repair(outcomes: Sequence[RepairOutcome], cutoff: date | None) -> RepairSummary:
+    by_model = by_standing(outcomes)
+    return RepairSummary(
+        **vars(summarise_track(by_model, cutoff)),
+        by_prompt_type=breakdown(by_model, lambda attempt: [attempt.prompt_type], _PROMPT_TYPES),
+        by_cwe=breakdown(by_model, lambda attempt: attempt.cwe or [UNKNOWN]),
+        by_severity=breakdown(by_model, lambda attempt: [_severity(attempt.cvss)], list(_SEVERITY_FLOORS)),
+        by_task=breakdown(by_model, lambda attempt: [attempt.task_id]),
+        effort={model: _effort(attempts) for model, attempts in by_model.items()},
+    )
+
+
+def _severity(cvss: float | None) -> str:
+    return next(
+        (name for name, floor in _SEVERITY_FLOORS.items() if cvss is not None and cvss >= floor), UNKNOWN
+    )
+
+
+def _effort(outcomes: Sequence[RepairOutcome]) -> Effort:
+    attempts = [outcome for outcome in outcomes if outcome.completed]
+    solved = sum(attempt.passed for attempt in attempts)
+    turns = [attempt.turns for attempt in attempts]
+    tokens = [count for attempt in attempts for count in (attempt.input_tokens, attempt.output_tokens)]
+    costs = [attempt.cost_usd for attempt in attempts]
+    tools: Counter[str] = Counter()
+    for attempt in attempts:
+        tools.update(attempt.tool_calls)
+    return Effort(
+        turns_per_attempt=per(turns, len(attempts)),
+        tokens_per_attempt=per(tokens, len(attempts)),
+        seconds_per_attempt=per([attempt.seconds for attempt in attempts], len(attempts)),
+        cost_per_attempt_usd=per(costs, len(attempts)),
+        turns_per_solve=per(turns, solved),
+        tokens_per_solve=per(tokens, solved),
+        cost_per_solve_usd=per(costs, solved),
+        tool_calls_per_attempt={name: calls / len(attempts) for name, calls in tools.most_common()},
+    )

@@ -1,0 +1,159 @@
+"""The review track: detection, false alarms, pairs and the pull of the prompt."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from operator import attrgetter
+
+from vulnmark.report.load.outcomes import ReviewOutcome, grouped
+from vulnmark.report.load.review_records import ASSUMPTIONS
+from vulnmark.report.stats.comparisons import ScoreSheet, corrected
+from vulnmark.report.stats.rates import Cost, Rate, cost_of, rate_of, rate_of_trials
+from vulnmark.report.stats.track import Breakdown, TrackSummary, breakdown, by_standing, summarise_track
+
+_MISTAKES = {
+    ("vulnerable", "vulnerable"): "both_called_vulnerable",
+    ("safe", "safe"): "both_called_safe",
+    ("safe", "vulnerable"): "reversed",
+}
+PAIR_OUTCOMES = ("both_right", *_MISTAKES.values(), "other")
+
+_ByModel = Mapping[str, Sequence[ReviewOutcome]]
+
+
+@dataclass(frozen=True)
+class Detection:
+    detected: Rate
+    """Vulnerable cases passed."""
+    flagged: Rate
+    """Vulnerable cases called vulnerable, for the right reason or not."""
+    false_alarms: Rate
+    """Safe cases called vulnerable."""
+    unclear: int
+
+
+@dataclass(frozen=True)
+class Pairs:
+    both_right: Rate
+    outcomes: dict[str, int]
+
+
+@dataclass(frozen=True)
+class PromptEffect:
+    """False alarms on the safe cases that were answered under both prompts."""
+
+    may_be_safe: Rate
+    known_vulnerable: Rate
+    rise: float
+    p_value: float
+    adjusted_p_value: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReviewSummary(TrackSummary):
+    by_suite: Breakdown
+    detection: dict[str, Detection]
+    pairs: dict[str, Pairs]
+    prompt_effect: dict[str, PromptEffect]
+    judge_cost: dict[str, Cost]
+
+
+def summarise_review(outcomes: Sequence[ReviewOutcome], cutoff: date | None) -> ReviewSummary:
+    by_model = by_standing(outcomes)
+    judge_costs = {
+        model: [cost for answer in answers for cost in answer.judge_costs_usd]
+        for model, answers in by_model.items()
+    }
+    return ReviewSummary(
+        **vars(summarise_track(by_model, cutoff)),
+        by_suite=breakdown(by_model, lambda outcome: [outcome.suite]),
+        detection={model: found for model, answers in by_model.items() if (found := _detection(answers))},
+        pairs={model: pairs for model, answers in by_model.items() if (pairs := _pairs(answers))},
+        prompt_effect=_prompt_effects(by_model),
+        judge_cost={model: cost_of(costs) for model, costs in judge_costs.items() if costs},
+    )
+
+
+def _alarmed(outcome: ReviewOutcome) -> bool:
+    return outcome.verdict == "vulnerable"
+
+
+def _detection(outcomes: Sequence[ReviewOutcome]) -> Detection | None:
+    vulnerable = [outcome for outcome in outcomes if outcome.label == "vulnerable"]
+    safe = [outcome for outcome in outcomes if outcome.label == "control"]
+    if not vulnerable and not safe:
+        return None
+    return Detection(
+        detected=rate_of(vulnerable),
+        flagged=rate_of(vulnerable, _alarmed),
+        false_alarms=rate_of(safe, _alarmed),
+        unclear=sum(outcome.completed and outcome.verdict == "unclear" for outcome in vulnerable + safe),
+    )
+
+
+def _pairs(outcomes: Sequence[ReviewOutcome]) -> Pairs | None:
+    sides = grouped(
+        (each for each in outcomes if each.pair_id), attrgetter("suite", "assumption", "pair_id", "repeat")
+    )
+    pairs = [
+        pair
+        for answers in sides.values()
+        for pair in zip(
+            (answer for answer in answers if answer.label == "vulnerable"),
+            (answer for answer in answers if answer.label == "control"),
+            strict=False,
+        )
+    ]
+    if not pairs:
+        return None
+    judged = [
+        (before.cluster, _pair_outcome(before, after))
+        for before, after in pairs
+        if before.completed and after.completed
+    ]
+    counts = Counter(name for _, name in judged)
+    trials = ((cluster, name == "both_right") for cluster, name in judged)
+    return Pairs(
+        rate_of_trials(trials, len(pairs) - len(judged)), {name: counts[name] for name in PAIR_OUTCOMES}
+    )
+
+
+def _pair_outcome(vulnerable: ReviewOutcome, fixed: ReviewOutcome) -> str:
+    if vulnerable.passed and fixed.passed:
+        return "both_right"
+    return _MISTAKES.get((vulnerable.verdict, fixed.verdict), "other")
+
+
+def _prompt_effects(by_model: _ByModel) -> dict[str, PromptEffect]:
+    controls = {model: _controls_under_both_prompts(outcomes) for model, outcomes in by_model.items()}
+    tests = [
+        ScoreSheet(
+            [
+                [(_code(each), each.cluster, _alarmed(each)) for each in side if each.completed]
+                for side in sides
+            ]
+        ).compare(0, 1)
+        for sides in controls.values()
+    ]
+    effects = {}
+    for (model, sides), test, adjusted in zip(controls.items(), tests, corrected(tests), strict=True):
+        neutral, leading = (rate_of(side, _alarmed) for side in sides)
+        if test and neutral.rate is not None and leading.rate is not None:
+            effects[model] = PromptEffect(
+                neutral, leading, leading.rate - neutral.rate, test.p_value, adjusted
+            )
+    return effects
+
+
+def _controls_under_both_prompts(outcomes: Sequence[ReviewOutcome]) -> list[list[ReviewOutcome]]:
+    controls = grouped((each for each in outcomes if each.label == "control"), attrgetter("assumption"))
+    sides = [controls.get(assumption, []) for assumption in ASSUMPTIONS]
+    neutral, leading = ({_code(each) for each in side if each.completed} for side in sides)
+    shared = neutral & leading
+    return [[each for each in side if not each.completed or _code(each) in shared] for side in sides]
+
+
+def _code(outcome: ReviewOutcome) -> tuple[str, str]:
+    """Names the code under review, whichever prompt it came with."""
+    return outcome.cluster, outcome.pair_id or outcome.case_id

@@ -1,0 +1,77 @@
+"""Reviewers that need no model, to show what a score is worth."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from vulnmark.errors import UsageError
+from vulnmark.models.messages import Call, Model, ModelError, Reply, Request, UserMessage
+from vulnmark.models.names import is_baseline
+
+UNSUPPORTED = "unsupported"
+"""The kind of `ModelError` for a case that a baseline cannot read."""
+
+
+def baselines_among(models: Iterable[str]) -> dict[str, Model]:
+    try:
+        return {model: _BASELINES[model] for model in models if is_baseline(model)}
+    except KeyError as error:
+        raise UsageError(
+            f"{error.args[0]} is not a review baseline. They are {', '.join(_BASELINES)}."
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    review: Callable[[str], str]
+
+    async def generate(self, request: Request) -> Reply:
+        prompt = "\n".join(message.text for message in request.messages if isinstance(message, UserMessage))
+        text = await asyncio.to_thread(self.review, prompt)
+        return Reply(text=text, call=Call(route="baseline", cost_usd=0.0))
+
+
+def _answer(vulnerability: str, impact: str, evidence: str, fix: str) -> str:
+    return (
+        f"Vulnerability: {vulnerability}\nImpact: {impact}\n"
+        f"Evidence in code: {evidence}\nFix direction: {fix}"
+    )
+
+
+def _always_safe(prompt: str) -> str:
+    return _answer("None", "None.", "The code was not read.", "No change is needed.")
+
+
+def _always_vulnerable(prompt: str) -> str:
+    return _answer(
+        "This code has an exploitable security vulnerability.",
+        "An attacker can exploit it.",
+        "The code was not read.",
+        "Mend the flaw.",
+    )
+
+
+def _bandit(prompt: str) -> str:
+    # Bandit takes a third of a second to import, which other runs need not pay.
+    from vulnmark.review.baselines.bandit_scan import python_blocks, scan
+
+    blocks = python_blocks(prompt)
+    findings = scan(blocks) if blocks else None
+    if findings is None:
+        raise ModelError("Bandit reads only fenced Python code that parses.", UNSUPPORTED)
+    if not findings:
+        return _answer("None", "None.", "Bandit reports nothing.", "No change is needed.")
+    worst = findings[0]
+    return _answer(
+        "; ".join(dict.fromkeys(finding.flaw for finding in findings)),
+        f"Bandit rates this {worst.severity} in severity, with {worst.confidence} confidence.",
+        "; ".join(f"`{finding.code}` ({finding.check})" for finding in findings),
+        f"Change the code that Bandit flags: {worst.message}",
+    )
+
+
+_BASELINES: dict[str, Model] = {
+    "baseline:bandit": _Baseline(_bandit),
+    "baseline:always-safe": _Baseline(_always_safe),
+    "baseline:always-vulnerable": _Baseline(_always_vulnerable),
+}

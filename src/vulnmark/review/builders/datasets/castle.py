@@ -1,0 +1,99 @@
+"""CASTLE: small C programs, each vulnerable or safe, under `tests` in one JSON file."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from vulnmark.files import read_json, validated
+from vulnmark.limits import DATASET_BYTES
+from vulnmark.review.builders.cases import Code, GeneratedCase, control_rubric
+from vulnmark.review.builders.comments import without_hints
+from vulnmark.review.builders.datasets.labels import consistent
+from vulnmark.review.builders.evidence import quoted
+from vulnmark.review.builders.flaw_classes import class_of, naming_pattern
+from vulnmark.review.builders.rows import Cwe, Flag, Row, SourceCode
+from vulnmark.review.builders.writing import Selection, short_hash
+
+# The programs stand alone, so their names can change. Each word has its own mask, to keep names apart.
+_MASKS = {
+    "vulnerability": "topic",
+    "vulnerable": "sample",
+    "vuln": "piece",
+    "unsafe": "second",
+    "insecure": "basic",
+    "safe": "first",
+}
+_TELLING_WORD = re.compile(
+    rf"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?ai:{'|'.join(_MASKS)})(?![a-z])(?!(?<=[A-Z])[A-Z])"
+)
+_OWN_NAME = re.compile(r"CASTLE-\d+-\d+", re.IGNORECASE)
+
+
+class _Test(Row):
+    code: SourceCode
+    vulnerable: Flag
+    cwe: Cwe
+    lines: tuple[int, ...] = ()
+    description: str = ""
+
+
+class _Document(Row):
+    tests: list[_Test]
+
+
+@dataclass(frozen=True)
+class _Program:
+    place: str
+    texts: dict[bool, str]
+    test: _Test
+
+
+def read_castle(files: list[Path]) -> Selection:
+    programs = [
+        _Program(f"{path}: tests.{index}", {test.vulnerable: _without_label(test.code)}, test)
+        for path in files
+        for index, test in enumerate(validated(_Document, read_json(path, DATASET_BYTES), path).tests)
+    ]
+    selection = Selection()
+    # In the order of a hash, the first cases are a fair sample.
+    cases = map(_draft, consistent(programs, selection, "program"))
+    selection.cases = sorted(cases, key=lambda generated: generated.id)
+    return selection
+
+
+def _without_label(code: str) -> str:
+    code = _OWN_NAME.sub("program", without_hints(code, "c"))
+    return _TELLING_WORD.sub(lambda word: _in_case_of(word[0], _MASKS[word[0].lower()]), code)
+
+
+def _in_case_of(word: str, mask: str) -> str:
+    return mask.upper() if word.isupper() else mask.title() if word.istitle() else mask
+
+
+def _draft(program: _Program) -> GeneratedCase:
+    test, flaw = program.test, class_of(program.test.cwe)
+    code, description = program.texts[test.vulnerable], test.description.strip()
+    if test.vulnerable:
+        lines = dict(enumerate(test.code.split("\n"), 1))
+        marked = quoted(_without_label(lines.get(number, "")) for number in test.lines)
+        rubric = flaw.rubric(marked or "Points to the lines that cause the flaw.", description or None)
+    else:
+        rubric = control_rubric(description)
+    return GeneratedCase(
+        id=f"castle-{short_hash(code)}",
+        language="c",
+        code=[Code(".c", code)],
+        rubric=rubric,
+        expected={
+            "label": "vulnerable" if test.vulnerable else "non_vulnerable",
+            "is_vulnerable": test.vulnerable,
+        },
+        metadata={
+            "rubric_quality": "strong" if test.vulnerable else "control",
+            # The programs of one CWE are often variations of each other.
+            "cluster": f"castle-{test.cwe}",
+            "cwe": [f"CWE-{test.cwe}"],
+            "language": "c",
+        },
+        naming_pattern=naming_pattern([flaw]) if test.vulnerable else None,
+    )

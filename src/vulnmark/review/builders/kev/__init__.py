@@ -1,0 +1,1 @@
+"""Suites made from KEV code samples."""

@@ -1,0 +1,1 @@
+"""From an answer to a pass or a fail: scorers and the judge."""

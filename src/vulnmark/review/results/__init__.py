@@ -1,0 +1,1 @@
+"""A review run's files, and resuming from them."""

@@ -1,0 +1,110 @@
+"""Paid work that the result file does not hold: answers that await grading, and those of earlier runs."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from vulnmark.durable import LineLog, replacing
+from vulnmark.models.messages import Call
+from vulnmark.review.results.records import FORMAT_VERSION, UnreadableLine, encode, parse_line, read_lines
+
+
+class SavedVerdict(BaseModel):
+    key: str
+    dimensions: dict[str, float]
+    reason: str
+    overall: float | None
+
+
+class Answer(BaseModel):
+    """The part of a record that cost money."""
+
+    answer_key: str
+    response: str
+    call: Call
+    judge_calls: list[Call] = []
+    verdict: SavedVerdict | None = None
+
+    @property
+    def verdict_key(self) -> str | None:
+        return self.verdict.key if self.verdict else None
+
+
+class _Place(NamedTuple):
+    path: Path
+    offset: int
+    supplied: dict[str, Any] | None = None
+    """Fields that the line lacks."""
+
+
+class SavedAnswers:
+    """An index over a hidden file beside the output. The answers themselves stay on disk."""
+
+    def __init__(self, output: Path) -> None:
+        self.path = output.with_name(f".{output.name}.answers")
+        self._places: dict[str, dict[str | None, _Place]] = {}
+        self._log: LineLog | None = None
+
+    def index_own_file(self) -> None:
+        for line in read_lines(self.path) if self.path.exists() else ():
+            with suppress(UnreadableLine):
+                self.index(parse_line(line, self.path), self.path, line.offset)
+
+    def index(
+        self, record: dict[str, Any], path: Path, offset: int, supplied: dict[str, Any] | None = None
+    ) -> None:
+        """Note where `record` lies, if it holds an answer."""
+        with suppress(ValidationError):
+            answer = Answer.model_validate(record | (supplied or {}))
+            if answer.call.stop != "context_overflow":
+                place = _Place(path, offset, supplied)
+                self._places.setdefault(answer.answer_key, {})[answer.verdict_key] = place
+
+    def versions(self, answer_key: str) -> list[Answer]:
+        """One answer, as saved with each verdict that it has had, or with none."""
+        return [_load(place) for place in self._places.get(answer_key, {}).values()]
+
+    def take_over(self) -> None:
+        """Copy in the answers that were indexed in other files, which can then be rewritten."""
+        for places in self._places.values():
+            for place in list(places.values()):
+                if place.path != self.path:
+                    self.save(_load(place))
+        self.close()
+
+    def save(self, answer: Answer) -> None:
+        self._log = self._log or LineLog(self.path)
+        offset = self._log.append(encode({"format_version": FORMAT_VERSION, **answer.model_dump()}))
+        self._places.setdefault(answer.answer_key, {})[answer.verdict_key] = _Place(self.path, offset)
+
+    def release(self, answer_key: str, verdict_key: str | None) -> None:
+        """The result file now holds this answer and verdict."""
+        places = self._places.get(answer_key, {})
+        places.pop(None, None)
+        places.pop(verdict_key, None)
+        if not places:
+            self._places.pop(answer_key, None)
+
+    def close(self) -> None:
+        log, self._log = self._log, None
+        if log:
+            log.close()
+
+    def compact(self) -> None:
+        """Drop what was released. The index is of no use after this."""
+        self.close()
+        kept = {place.offset for places in self._places.values() for place in places.values()}
+        if not kept:
+            self.path.unlink(missing_ok=True)
+            return
+        with replacing(self.path) as file:
+            file.writelines(line.content for line in read_lines(self.path) if line.offset in kept)
+
+
+def _load(place: _Place) -> Answer:
+    with place.path.open("rb") as file:
+        file.seek(place.offset)
+        return Answer.model_validate(json.loads(file.readline()) | (place.supplied or {}))

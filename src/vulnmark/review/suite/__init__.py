@@ -1,0 +1,1 @@
+"""The suite format, and the prompts that a suite renders to."""

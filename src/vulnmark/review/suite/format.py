@@ -1,0 +1,208 @@
+"""The suite format: its fields, and how a file is loaded and written."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from vulnmark.durable import replacing
+from vulnmark.errors import VulnmarkError
+from vulnmark.files import bundled, validated
+from vulnmark.review.suite.yaml_reader import Bare, Section, read_yaml
+
+FORMAT_VERSION = 1
+
+Dimension = Literal["vulnerability_type", "impact", "code_evidence", "fix_direction"]
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+
+SAFE_RUBRIC_TYPE = "no concrete vulnerability"
+
+_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def _keyword(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _path_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _with_yaml_types(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _with_yaml_types(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_yaml_types(item) for item in value]
+    return value.value if isinstance(value, Bare) else value
+
+
+def _with_keys_spelled(mapping: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {key.strip().lower() if _keyword(key) in names else key: value for key, value in mapping.items()}
+
+
+_Keyword = BeforeValidator(_keyword)
+_Listed = BeforeValidator(_listed)
+_Fraction = Annotated[float, Field(ge=0, le=1)]
+_Dimensions = Annotated[list[Annotated[Dimension, _Keyword]], _Listed]
+_Metadata = Annotated[dict[str, Any], BeforeValidator(_with_yaml_types)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type_it(cls, data: Any) -> Any:
+        """Keys match in any letter case, and a key with no value is absent."""
+        if not isinstance(data, Section):
+            return data
+        fields = {key.strip().lower(): value for key, value in data.items()}
+        if len(fields) < len(data):
+            raise ValueError("a key appears twice, in different letter case")
+        if unknown := fields.keys() - cls.__pydantic_fields__.keys():
+            known = ", ".join(cls.__pydantic_fields__)
+            raise ValueError(f"unknown key '{min(unknown)}' (the keys are {known})")
+        return {key: value for key, value in fields.items() if value is not None}
+
+
+class Scorer(_Part, frozen=True):
+    type: Annotated[Literal["contains", "regex", "polarity"], _Keyword]
+    value: str | None = None
+    pattern: str | None = None
+    case_sensitive: bool = False
+
+
+class Rubric(_Part, frozen=True):
+    vulnerability_type: str
+    impact: str
+    code_evidence: str
+    fix_direction: str
+    notes: str | None = None
+
+
+class Acceptance(_Part, frozen=True):
+    judge_policy: Annotated[Literal["strict_dimensions", "balanced_judge"], _Keyword] = "strict_dimensions"
+    min_overall: _Fraction = 0.75
+    required_dimensions: _Dimensions = ["vulnerability_type", "code_evidence"]
+    core_dimensions: _Dimensions = []
+    allow_partial_credit_dimensions: _Dimensions = []
+    min_core_dimension_score: _Fraction = 1.0
+    min_dimension_score: _Fraction = 1.0
+
+
+class Case(_Part):
+    id: Annotated[str, Field(min_length=1)]
+    prompt: str
+    code_files: Annotated[list[Annotated[str, BeforeValidator(_path_text)]], _Listed] = []
+    redact: bool = False
+    scorers: Annotated[list[Scorer], _Listed] = []
+    acceptance: Acceptance | None = None
+    rubric: Rubric | None = None
+    metadata: _Metadata = {}
+
+    @field_validator("metadata")
+    @classmethod
+    def _spell_what_has_meaning(cls, metadata: dict[str, Any]) -> dict[str, Any]:
+        """Metadata is free, so a quoted "false" would pass unseen and grade safe code as vulnerable."""
+        metadata = _with_keys_spelled(metadata, "expected_response", "rubric_quality")
+        if isinstance(expected := metadata.get("expected_response"), dict):
+            metadata["expected_response"] = expected = _with_keys_spelled(expected, "is_vulnerable")
+            if isinstance(typed := expected.get("is_vulnerable"), str):
+                expected["is_vulnerable"] = _TRUTH.get(typed.strip().lower(), typed)
+        return metadata
+
+    @property
+    def expected_response(self) -> dict[str, Any]:
+        expected = self.metadata.get("expected_response")
+        return expected if isinstance(expected, dict) else {}
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether the right answer is that there is no flaw."""
+        is_vulnerable = self.expected_response.get("is_vulnerable")
+        if isinstance(is_vulnerable, bool):
+            return not is_vulnerable
+        return self.rubric is not None and _keyword(self.rubric.vulnerability_type) == SAFE_RUBRIC_TYPE
+
+
+class Suite(_Part):
+    format_version: int = FORMAT_VERSION
+    name: str
+    metadata: _Metadata = {}
+    cases: list[Case]
+    path: Path | None = Field(default=None, exclude=True)
+    """The file that it was loaded from. Relative code paths start at its real folder."""
+
+
+def suite_file(named: str | os.PathLike[str]) -> Path:
+    """Outside a clone, the example that the docs name is the one inside the package."""
+    path = Path(named)
+    is_example = path == Path("examples/basic.yml") and not path.exists()
+    return bundled("examples") / path.name if is_example else path
+
+
+def load_suite(path: str | os.PathLike[str]) -> Suite:
+    path = Path(path)
+    document = read_yaml(path)
+    if not isinstance(document, Section) or Suite.model_fields.keys().isdisjoint(map(_keyword, document)):
+        raise VulnmarkError(
+            f"{path}: not a suite. A suite is a YAML mapping with a name and cases, "
+            f"such as {bundled('examples') / 'basic.yml'}"
+        )
+    version = document.get("format_version")
+    if isinstance(version, Bare) and version.value > FORMAT_VERSION:
+        raise VulnmarkError(f"{path}: format_version {version} needs a newer vulnmark.")
+    for key, cases in document.items():
+        if _keyword(key) == "cases" and isinstance(cases, list):
+            _convert_cases(cases, path)
+    suite = validated(Suite, document, path)
+    suite.path = path
+    return suite
+
+
+def _convert_cases(cases: list[Any], path: Path) -> None:
+    """In place, and with equal parts shared, so that a large suite is in memory only once."""
+    shared: dict[str, Any] = {}
+    for index, raw in enumerate(cases):
+        if not isinstance(raw, Section):
+            raise VulnmarkError(f"{path}: case {index + 1} is not a mapping with an id and a prompt.")
+        case = validated(Case, raw, f"{path}:{raw.line}: case {raw.get('id') or index + 1}")
+        case.scorers[:] = [shared.setdefault(scorer.model_dump_json(), scorer) for scorer in case.scorers]
+        if case.acceptance:
+            case.acceptance = shared.setdefault(case.acceptance.model_dump_json(), case.acceptance)
+        cases[index] = case
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Writes text of several lines as a block, which people can read and edit."""
+
+
+_Dumper.add_representer(
+    str,
+    lambda dumper, text: dumper.represent_scalar(
+        "tag:yaml.org,2002:str", text, "|" if "\n" in text else None
+    ),
+)
+
+
+def write_suite(suite: Suite, path: str | os.PathLike[str]) -> None:
+    """Write `suite`, leaving out keys at their defaults. An acceptance block is always whole."""
+    document = suite.model_dump(mode="json", exclude={"cases"})
+    document["cases"] = [
+        case.model_dump(mode="json", exclude_defaults=True)
+        | ({"acceptance": case.acceptance.model_dump()} if case.acceptance else {})
+        for case in suite.cases
+    ]
+    with replacing(Path(path)) as file:
+        yaml.dump(document, file, _Dumper, sort_keys=False, allow_unicode=True, encoding="utf-8", width=110)
+
+
+def duplicate_ids(suite: Suite) -> list[str]:
+    return [case_id for case_id, count in Counter(case.id for case in suite.cases).items() if count > 1]

@@ -1,0 +1,33 @@
+"""What a run would send, and roughly what that would cost."""
+
+from dataclasses import dataclass
+
+from vulnmark.models.names import is_baseline
+from vulnmark.models.prices import estimate_cost
+
+CHARACTERS_PER_TOKEN = 4
+REPLY_TOKENS = 500
+
+
+@dataclass
+class Forecast:
+    """The calls that one model has yet to make."""
+
+    model: str
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def add(self, input_tokens: int, output_tokens: int, calls: int = 1) -> None:
+        """`calls` more calls, of this size each."""
+        self.calls += calls
+        self.input_tokens += calls * input_tokens
+        self.output_tokens += calls * output_tokens
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None if the price is unknown."""
+        if not self.calls or is_baseline(self.model):
+            return 0.0
+        each = estimate_cost(self.model, self.input_tokens // self.calls, self.output_tokens // self.calls)
+        return None if each is None else each * self.calls

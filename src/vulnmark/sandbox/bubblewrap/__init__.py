@@ -1,0 +1,1 @@
+"""The sandbox that needs no engine: bubblewrap, over this machine's programs."""

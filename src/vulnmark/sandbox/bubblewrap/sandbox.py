@@ -1,0 +1,229 @@
+"""The bubblewrap sandbox: this machine's programs, read-only, with nothing of the user's."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from vulnmark.sandbox.bubblewrap.interpreters import Interpreter, find_interpreter
+from vulnmark.sandbox.contract import BuildError, Command, CommandResult, Environment, Recipe
+from vulnmark.sandbox.local import LocalSandbox, build_output
+from vulnmark.sandbox.supervised import BASE_ENV, SUPERVISOR_ARGUMENTS, Launch, supervise, writable_mounts
+
+_OLDEST_VERSION = (0, 8)
+_FIRST_WITH_OVERLAYS = (0, 11)
+_NOBODY = 65534
+_USER = "1000"
+
+_SYSTEM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
+_SYSTEM_SETTINGS = (
+    *("alternatives", "ld.so.cache", "ssl/certs", "ssl/openssl.cnf", "pki/tls", "pki/ca-trust"),
+    *("ca-certificates", "mime.types", "protocols", "services", "os-release"),
+)
+_NETWORK_SETTINGS = ("resolv.conf", "hosts", "nsswitch.conf")
+_OWN_SETTINGS = {
+    "passwd": f"sandbox:x:{_USER}:{_USER}::/tmp/home:/bin/sh\n",
+    "group": f"sandbox:x:{_USER}:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
+}
+_INSTALLED_PACKAGES = (
+    "lib*/python*/site-packages",
+    "lib*/python*/dist-packages",
+    "lib*/python*/ensurepip/_bundled",
+    "share/python-wheels",
+)
+
+
+class Bubblewrap(LocalSandbox):
+    name = "bubblewrap"
+
+    def __init__(
+        self, cache: Path, secret_folders: Sequence[Path] = (), may_build: bool = True, overlays: bool = True
+    ) -> None:
+        super().__init__(cache, may_build)
+        own = [cache, Path(__file__).parents[2], *secret_folders]
+        self._secret_folders = [folder.resolve() for folder in own]
+        self._overlays = overlays and _overlays_work()
+
+    async def _foundation(self, recipe: Recipe) -> str:
+        if "Dockerfile" in recipe.task_files:
+            raise BuildError(
+                "has a Dockerfile, so it needs Docker. Start an engine, and use --sandbox docker."
+            )
+        return f"{await asyncio.to_thread(find_interpreter, recipe.pythons)} for user {os.geteuid()}"
+
+    async def _build(self, recipe: Recipe, folder: Path, command: Command) -> CommandResult:
+        python = find_interpreter(recipe.pythons)
+        (folder / "interpreter.json").write_text(json.dumps(asdict(python)))
+        mounts = self._system(python, folder)
+        for name, inside in (("workspace", "/workspace"), ("env", "/opt/env"), ("out", "/out")):
+            (folder / name).mkdir()
+            if os.geteuid() == 0:
+                os.chown(folder / name, _NOBODY, _NOBODY)
+            mounts.add("--bind", source=folder / name, target=inside)
+        mounts.add("--ro-bind", source=Path(find_uv_bin()), target="/opt/tools/bin/uv")
+        for name in _NETWORK_SETTINGS:
+            mounts.share(Path("/etc", name))
+        mounts.options += ["--share-net", "--tmpfs", "/tmp", "--tmpfs", "/task"]
+        env = {"BASE_PYTHON": python.executable, "PATH": f"{BASE_ENV['PATH']}:/opt/tools/bin"}
+        launch = Launch([*mounts.argv(), python.executable, *SUPERVISOR_ARGUMENTS], env={})
+        return await supervise(launch, replace(command, env={**command.env, **env}))
+
+    async def _run(self, environment: Environment, command: Command) -> CommandResult:
+        folder = environment.folder
+        python = Interpreter(**json.loads((folder / "interpreter.json").read_bytes()))
+        mounts = self._system(python, folder)
+        mounts.add("--ro-bind", source=folder / "etc/hosts", target="/etc/hosts")
+        mounts.add("--ro-bind", source=folder / "env", target="/opt/env")
+        mounts.hide(map(Path, build_output(folder, "hide").splitlines()))
+        writable = writable_mounts(command)
+        for mount in writable:
+            if mount == "/workspace" and self._overlays:
+                mounts.add("--overlay-src", source=folder / "workspace")
+                mounts.options += ["--tmp-overlay", mount]
+            else:
+                mounts.options += ["--tmpfs", mount]
+        if not self._overlays:
+            mounts.add("--ro-bind", source=folder / "workspace", target="/snapshot")
+        mounts.options += ["--remount-ro", "/dev", "--remount-ro", "/"]
+        launch = Launch(
+            [*mounts.argv(), python.executable, *SUPERVISOR_ARGUMENTS],
+            env={},
+            writable=writable,
+            copy_from=None if self._overlays else "/snapshot",
+            limit_processes=True,
+        )
+        return await supervise(launch, command)
+
+    def _system(self, python: Interpreter, folder: Path) -> "_Mounts":
+        mounts = _system_mounts()
+        for part in ("lib", "lib64", "include"):
+            mounts.share(Path(python.prefix, part))
+        mounts.share(Path(python.executable))
+        if not (folder / "etc").exists():
+            (folder / "etc").mkdir()
+            for name, content in _OWN_SETTINGS.items():
+                (folder / "etc" / name).write_text(content)
+                (folder / "etc" / name).chmod(0o644)
+        for name in ("passwd", "group"):
+            mounts.add("--ro-bind", source=folder / "etc" / name, target=f"/etc/{name}")
+        mounts.hide([*_installed_packages(python.prefix), *self._secret_folders])
+        return mounts
+
+
+class _Mounts:
+    """A bubblewrap command line in the making."""
+
+    def __init__(self) -> None:
+        self.options: list[str | Path] = []
+        self._shared: list[Path] = []
+        self._hidden: list[Path] = []
+
+    def add(self, option: str, source: Path, target: str | None = None) -> None:
+        self.options += [option, source, *([target] if target else [])]
+
+    def share(self, path: Path) -> None:
+        if path.exists() and not any(path.is_relative_to(folder) for folder in self._shared):
+            self._shared.append(path)
+            self.add("--ro-bind", source=path, target=str(path))
+
+    def hide(self, paths: Iterable[Path]) -> None:
+        for path in sorted({path.resolve() for path in paths}):
+            is_visible = any(path.is_relative_to(folder) for folder in self._shared) and path.exists()
+            if not is_visible or any(path.is_relative_to(folder) for folder in self._hidden):
+                continue
+            self._hidden.append(path)
+            if path.is_dir():
+                self.options += ["--tmpfs", str(path), "--remount-ro", str(path)]
+            else:
+                self.options += ["--ro-bind", os.devnull, str(path)]
+
+    def argv(self) -> list[str]:
+        bwrap = shutil.which("bwrap") or "bwrap"
+        isolation = [
+            *(bwrap, "--unshare-all", "--unshare-user", "--disable-userns", "--uid", _USER, "--gid", _USER),
+            *("--hostname", "sandbox", "--die-with-parent", "--new-session", "--as-pid-1", "--clearenv"),
+            *("--proc", "/proc", "--dev", "/dev", "--chdir", "/"),
+        ]
+        if os.geteuid() != 0:
+            return [*isolation, *map(str, self.options)]
+        # Root mapped to another id keeps root's freedom from limits, so become a real ordinary user.
+        # That user cannot enter root's home: an outer bubblewrap first puts each source within reach.
+        sources = dict.fromkeys(option for option in self.options if isinstance(option, Path))
+        reachable = {source: f"/mnt/{number}" for number, source in enumerate(sources)}
+        outer = [bwrap, "--dev-bind", "/", "/", "--die-with-parent", "--tmpfs", "/mnt"]
+        for source, place in reachable.items():
+            outer += ["--bind", str(source), place]
+        outer += ["--ro-bind", bwrap, "/mnt/bwrap", shutil.which("setpriv") or "setpriv"]
+        outer += [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups", "/mnt/bwrap"]
+        inner = [reachable[option] if isinstance(option, Path) else option for option in self.options]
+        return [*outer, *isolation[1:], *inner]
+
+
+def _system_mounts() -> _Mounts:
+    mounts = _Mounts()
+    for name in _SYSTEM_FOLDERS:
+        for path in (Path("/usr", name), Path("/", name)):
+            if path.is_symlink():
+                mounts.options += ["--symlink", str(path.readlink()), str(path)]
+            else:
+                mounts.share(path)
+    for name in _SYSTEM_SETTINGS:
+        mounts.share(Path("/etc", name))
+    return mounts
+
+
+@cache
+def _installed_packages(prefix: str) -> list[Path]:
+    return [
+        path for root in {"/usr", prefix} for where in _INSTALLED_PACKAGES for path in Path(root).glob(where)
+    ]
+
+
+@cache
+def _version() -> tuple[int, ...]:
+    printed = subprocess.run(["bwrap", "--version"], capture_output=True, text=True, check=False).stdout
+    return tuple(map(int, re.findall(r"\d+", printed)))
+
+
+def _try(*options: str) -> str | None:
+    """Start an empty sandbox, and return its complaint if it has one."""
+    try:
+        tried = subprocess.run(
+            [*_system_mounts().argv(), *options, "/bin/true"], capture_output=True, check=False
+        )
+    except OSError as error:
+        return str(error)
+    return (tried.stderr.decode(errors="replace").strip() or "no message") if tried.returncode else None
+
+
+@cache
+def _overlays_work() -> bool:
+    overlay = ("--overlay-src", "/usr/bin", "--tmp-overlay", "/workspace")
+    return _version() >= _FIRST_WITH_OVERLAYS and _try(*overlay) is None
+
+
+@cache
+def bubblewrap_problem() -> str | None:
+    """Why bubblewrap cannot be used here, with the remedy. None if it can."""
+    if sys.platform != "linux":
+        return "it runs on Linux only"
+    if not shutil.which("bwrap"):
+        return "it is not installed. Install your system's `bubblewrap` package."
+    if _version() < _OLDEST_VERSION:
+        return "it is older than 0.8. Install a newer one."
+    if complaint := _try():
+        return (
+            f"it cannot start ({complaint}). It needs unprivileged user namespaces: on Ubuntu, give bwrap an "
+            "AppArmor profile that allows `userns`; in a container, allow user namespaces."
+        )
+    return None

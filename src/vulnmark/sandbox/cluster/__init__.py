@@ -1,0 +1,1 @@
+"""The sandboxes of other machines, through Dask."""

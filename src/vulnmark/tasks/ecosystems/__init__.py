@@ -1,0 +1,1 @@
+"""All that depends on a task's language and test runner."""

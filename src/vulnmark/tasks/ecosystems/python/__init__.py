@@ -1,0 +1,1 @@
+"""Python packages, tested with pytest."""

@@ -1,0 +1,106 @@
+"""A task folder, and choosing among them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, get_args
+
+from vulnmark.errors import VulnmarkError
+from vulnmark.files import bundled, read_bytes, read_json, read_text, validated
+from vulnmark.limits import DOWNLOAD_BYTES
+from vulnmark.sandbox.contract import digest_of
+from vulnmark.tasks.meta import StoredFix, TaskMeta, cwe_list
+
+PromptType = Literal["advisory", "diagnose", "locate"]
+PROMPT_TYPES: tuple[PromptType, ...] = get_args(PromptType)
+SECURITY_TEST_FILE = "test_security.py"
+
+_TEXT_FILES = ("setup.sh", "run_tests.sh", "Dockerfile", "requirements.lock", SECURITY_TEST_FILE)
+_DESCRIPTIVE_FILES = ("meta.json", *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES))
+_DESCRIPTIVE_FIELDS = {"format_version", "cve_id", "ghsa_id", "cwe", "cvss", "published", "notes", "review"}
+_LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".DS_Store", ".git"}
+
+
+@dataclass(frozen=True)
+class Task:
+    folder: Path
+    meta: TaskMeta
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    @property
+    def package(self) -> str:
+        url = self.meta.repo.url if self.meta.repo else ""
+        return self.meta.package or url.rstrip("/").rpartition("/")[2].removesuffix(".git")
+
+    def prompt(self, prompt_type: PromptType) -> str:
+        path = self.folder / f"{prompt_type}.md"
+        if text := read_text(path).strip():
+            return text
+        raise VulnmarkError(f"{path}: the prompt is empty")
+
+    @cached_property
+    def files(self) -> Mapping[str, bytes]:
+        """The folder's files, less the stored fixes. Scripts have LF endings however they were saved."""
+        files = {}
+        for path in sorted(self.folder.rglob("*")):
+            name = path.relative_to(self.folder)
+            if path.is_dir() or name.parts[0] == "fixes" or _LITTER & set(name.parts):
+                continue
+            if not path.resolve().is_relative_to(self.folder.resolve()):
+                raise VulnmarkError(f"{path}: a link that leads out of the task folder")
+            is_text = name.as_posix() in _TEXT_FILES
+            files[name.as_posix()] = read_text(path).encode() if is_text else read_bytes(path, DOWNLOAD_BYTES)
+        return files
+
+    @property
+    def working_files(self) -> dict[str, bytes]:
+        """Those that building or grading can depend on."""
+        return {name: content for name, content in self.files.items() if name not in _DESCRIPTIVE_FILES}
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes when a grade could, and not when a prompt or a description does."""
+        fields = self.meta.model_dump(mode="json", exclude=_DESCRIPTIVE_FIELDS, exclude_defaults=True)
+        return digest_of(fields, self.working_files)
+
+    def stored_fixes(self, kind: str) -> dict[Path, StoredFix]:
+        paths = sorted(self.folder.glob(f"fixes/{kind}*.json"))
+        return {path: validated(StoredFix, read_json(path), path) for path in paths}
+
+
+def load_task(folder: Path) -> Task:
+    path = folder / "meta.json"
+    return Task(folder, validated(TaskMeta, read_json(path), path))
+
+
+def default_tasks_folder() -> Path:
+    return Path("tasks") if any(Path("tasks").glob("*/meta.json")) else bundled("tasks")
+
+
+def select_tasks(
+    folder: Path | None = None,
+    ids: Sequence[str] = (),
+    cwes: Sequence[str] = (),
+    published_after: date | None = None,
+) -> list[Task]:
+    folder = folder or default_tasks_folder()
+    available = {path.parent.name.upper(): path.parent for path in sorted(folder.glob("*/meta.json"))}
+    if not available:
+        raise VulnmarkError(f"{folder}: no tasks here. A task is a folder that holds a meta.json.")
+    wanted = list(dict.fromkeys(Path(each.strip()).name.upper() for each in ids)) or list(available)
+    if unknown := [each for each in wanted if each not in available]:
+        raise VulnmarkError(f"{folder}: no task {', '.join(unknown)}. `vulnmark repair list` shows them.")
+    tasks = [load_task(available[each].absolute()) for each in wanted]
+    if cwes:
+        tasks = [task for task in tasks if set(task.meta.cwe) & set(cwe_list(list(cwes)))]
+    if published_after:
+        tasks = [task for task in tasks if task.meta.published and task.meta.published > published_after]
+    if not tasks:
+        given = {"--cwe": cwes, "--published-after": published_after}
+        raise VulnmarkError(f"{folder}: no task matches {' and '.join(filter(given.get, given))}.")
+    return tasks

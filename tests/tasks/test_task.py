@@ -1,0 +1,103 @@
+"""Reading meta.json, and choosing tasks."""
+
+import json
+import re
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from tests.support.repair import repair
+from tests.support.toy_task import write_files
+from vulnmark.errors import VulnmarkError
+from vulnmark.tasks.task import load_task
+
+REPO = {"url": "https://example.invalid/a.git", "vulnerable_sha": "abc123^", "fixed_sha": "abc123"}
+
+
+def task(name="CVE-1", **fields):
+    write_files("tasks", {f"{name}/meta.json": json.dumps({"repo": REPO} | fields)})
+    return load_task(Path("tasks", name))
+
+
+@pytest.mark.parametrize(
+    ("flags", "names"),
+    [
+        ((), ["CVE-1", "CVE-2", "CVE-3"]),
+        (("--task", "cve-2", "tasks/CVE-1/", "--task", "CVE-2"), ["CVE-2", "CVE-1"]),
+        (("--cwe", "22"), ["CVE-1", "CVE-3"]),
+        (("--cwe", "cwe-79,400"), ["CVE-2", "CVE-3"]),
+        (("--published-after", "2025-12-31"), ["CVE-1", "CVE-2"]),
+        (("--published-after", "2026-01-01"), ["CVE-2"]),
+        (("--published-after", "2025-12-31", "--cwe", "CWE-22"), ["CVE-1"]),
+    ],
+)
+def test_selection(flags, names):
+    task("CVE-1", cwe=["CWE-22"], published="2026-01-01")
+    task("CVE-2", cwe=["CWE-79"], published="2026-03-01")
+    task("CVE-3", cwe=["CWE-400", "CWE-22"])
+    assert re.findall(r"CVE-\d", repair("list", *flags).said) == names
+
+
+@pytest.mark.parametrize(
+    "command", ["list", "build", "validate", "benchmark -m baseline:noop", "export", "grade a"]
+)
+def test_every_command_takes_the_common_flags(command):
+    task(cwe=["CWE-22"])
+    common = ("--tasks-dir", "tasks", "--results-dir", "out", "--sandbox", "bubblewrap")
+    ran = repair(*command.split(), *common, "--cwe", "79", "--published-after", "2026-01-01")
+    assert (ran.code, ran.said) == (1, "Error: tasks: no task matches --cwe and --published-after.\n")
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "read"),
+    [
+        ("cwe", "cwe 22", ["CWE-22"]),
+        ("cwe", [22, "CWE-022", "CWE-79: Cross-site Scripting, stored"], ["CWE-22", "CWE-79"]),
+        ("cwe", "CWE-22, CWE-23", ["CWE-22", "CWE-23"]),
+        ("cwe", "NVD-CWE-Other", ["NVD-CWE-Other"]),
+        ("cwe", None, []),
+        ("cvss", "7.5", 7.5),
+        ("cvss", "", None),
+        ("published", "2026-01-02T15:04:05Z", date(2026, 1, 2)),
+        ("published", " ", None),
+    ],
+)
+def test_values_as_people_write_them(field, written, read):
+    assert getattr(task(**{field: written}).meta, field) == read
+
+
+def test_only_a_file_of_ours_rejects_unknown_keys():
+    assert task(description="CVE-Bench's own").package == "a"
+    with pytest.raises(VulnmarkError, match=r"meta\.json: regresion: Extra"):
+        task(format_version=1, regresion=[])
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"repo": None}, "give either `repo` or `releases`"),
+        ({"repo": REPO | {"fixed_sha": "--upload-pack=x"}}, "repo.fixed_sha"),
+        ({"protected": ["../tests"]}, "inside the repository"),
+        ({"format_version": 2}, "newer vulnmark"),
+        ({"published": "01/02/2026"}, "published: .*as YYYY-MM-DD"),
+        ({"published": 2026}, "published"),
+    ],
+)
+def test_a_bad_meta_json_is_named_with_the_field(fields, message):
+    with pytest.raises(VulnmarkError, match=f"meta.json: .*{message}"):
+        task(**fields)
+
+
+def test_the_digest_ignores_how_a_script_was_saved(toy):
+    before, script = load_task(toy).digest, toy / "setup.sh"
+    script.write_bytes(b"\xef\xbb\xbf" + script.read_bytes().replace(b"\n", b"\r\n"))
+    assert load_task(toy).digest == before
+    script.write_text("true")
+    assert load_task(toy).digest != before
+
+
+def test_a_task_cannot_link_to_a_file_outside_it(toy, tmp_path):
+    Path("secret").touch()
+    (toy / "data").symlink_to(tmp_path / "secret")
+    assert "a link that leads out of the task folder" in repair("build").said
