@@ -2,7 +2,7 @@ import os
 import pty
 import sys
 
-from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.console import TERMINAL
 
 HOSTILE = "[bold]a\n\x1b]0;title\x07"
 

@@ -9,8 +9,7 @@ from vulnmark.api.keywords import BuildKeywords
 from vulnmark.api.repair import RepairRun, run_repair
 from vulnmark.api.results import MadeReport, make_report
 from vulnmark.api.review import ReviewRun, run_suites
-from vulnmark.api.suites import make_cve_suite
-from vulnmark.api.tasks import Validation, validate_tasks
+from vulnmark.api.tasks import Validation, make_cve_suite, validate_tasks
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath, bundled
 from vulnmark.runs.options import RunKeywords, RunOptions, as_list

@@ -1,5 +1,6 @@
-"""List, build, validate and write repair tasks."""
+"""List, build, validate and write tasks, and make a review suite of them."""
 
+import asyncio
 import re
 import shlex
 from collections.abc import Sequence
@@ -8,7 +9,8 @@ from pathlib import Path
 from typing import Unpack
 
 from vulnmark.api.keywords import BuildKeywords, SandboxKeywords, TaskKeywords, sandbox_of, selected
-from vulnmark.errors import UsageError
+from vulnmark.api.suites import assumption_of
+from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import StrPath
 from vulnmark.repair.authoring import draft, fixes
 from vulnmark.repair.authoring.draft import Draft, DraftOptions, FromCommit, FromReleases
@@ -16,9 +18,13 @@ from vulnmark.repair.authoring.osv import facts_from_osv
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.grading.required import RequiredTests
 from vulnmark.repair.validation import PhaseResult, validate_task
+from vulnmark.review.builders.cases import AssumptionChoice
+from vulnmark.review.builders.cve.pairs import write_cve_suites
+from vulnmark.review.builders.writing import WrittenSuites, suite_paths
 from vulnmark.runs.options import as_list
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
+from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.builder import BUILDS_AT_ONCE, open_builder
 from vulnmark.tasks.task import Task, select_tasks
 
@@ -147,3 +153,25 @@ def _source(
     if repo and commit and not (vulnerable or fixed):
         return FromCommit(repo, commit)
     raise UsageError("Give --package, --vulnerable and --fixed; or give --repo and --fix-commit.")
+
+
+async def make_cve_suite(
+    *,
+    output: StrPath = "examples/cve.yml",
+    prompt_assumption: AssumptionChoice = "both",
+    progress: Progress = LOG_ONLY,
+    **keywords: Unpack[BuildKeywords],
+) -> WrittenSuites:
+    """Do what `vulnmark cve-suite` does. A pair needs the source alone, so no test is run."""
+    path, assumption, tasks = Path(output), assumption_of(prompt_assumption), selected(keywords)
+    suite_paths(path, assumption)
+    async with open_builder(sandbox_of(keywords), tasks) as builder:
+        built = await builder.build_each(tasks, _as_built, progress)
+    if not built:
+        raise VulnmarkError("No task could be built, so no suite was written.")
+    written = await asyncio.to_thread(write_cve_suites, list(built.values()), path, assumption)
+    return replace(written, unbuilt_tasks=[task.id for task in tasks if task.id not in built])
+
+
+async def _as_built(built: BuiltTask) -> BuiltTask:
+    return built

@@ -29,7 +29,10 @@ _COMMANDS = {
         "run": ("review.run:run", "Ask models to review the cases of one or more suites."),
         "validate": ("review.suites:validate", "Check suites without calling a model."),
         "kev-suite": ("review.suites:kev_suite", "Make a suite from KEV code samples."),
-        "cve-suite": ("review.suites:cve_suite", "Make a suite of before and after pairs from repair tasks."),
+        "cve-suite": (
+            "review.cve_suite:cve_suite",
+            "Make a suite of before and after pairs from repair tasks.",
+        ),
         "import-suite": ("review.suites:import_suite", "Make a suite from the SVEN or CASTLE data set."),
         "check-judge": ("review.check_judge:check_judge", "Measure a judge against labelled answers."),
     },

@@ -8,9 +8,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from vulnmark.api.demo import run_demo
-from vulnmark.cli.console import plain, say, terminal
+from vulnmark.cli.console import TERMINAL, plain, say, terminal
 from vulnmark.cli.model_flags import SEVERAL, ModelFlags
-from vulnmark.cli.progress import TERMINAL
 from vulnmark.cli.repair.benchmark import show_repair
 from vulnmark.cli.repair.flags import SandboxFlags
 from vulnmark.cli.repair.tasks import show_validation
@@ -32,15 +31,13 @@ def demo(
 
     Example: `vulnmark demo --model openai:gpt-5.5 --max-cost 5`
 
-    Parameters
-    ----------
-    model
-        A model to try beside the baselines: three repairs and six reviews. --max-cost holds for each track.
-    output
-        The folder for the suite, the results and the page.
+    Args:
+        model: A model to try beside the baselines: three repairs and six reviews. --max-cost holds for each
+            track.
+        output: The folder for the suite, the results and the page.
     """
     done = run_until_signalled(
-        run_demo(model, output=output, progress=TERMINAL, **sandbox.keywords(), **calls.keywords())
+        run_demo(model, output=output, progress=TERMINAL, **vars(sandbox), **vars(calls))
     )
     _heading("1/4 Three tasks, with their tests proved sound")
     show_validation(done.validation)

@@ -1,7 +1,6 @@
 """The flags of every command that calls a model."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 from cyclopts import Parameter
 
@@ -27,6 +26,3 @@ class ModelFlags:
     """Requests in flight per provider: a number, or auto to adapt to rate limits."""
     max_cost: float | None = RunOptions.max_cost
     """Start no new work once this many US dollars are spent. The run can be resumed."""
-
-    def keywords(self) -> dict[str, Any]:
-        return asdict(self)

@@ -7,7 +7,7 @@ from vulnmark.review.baselines.models import baselines_among
 from vulnmark.review.case_review import CaseReview
 from vulnmark.review.grading.judge import judge_prompt
 from vulnmark.review.plan import SuitePlan
-from vulnmark.review.results.resume import EarlierResults
+from vulnmark.review.results.result_file import EarlierResults
 from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS, Forecast
 
 _VERDICT_TOKENS = 150

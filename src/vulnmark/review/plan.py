@@ -15,8 +15,8 @@ from vulnmark.review.results.outputs import check_output, choose_outputs
 from vulnmark.review.results.records import Status, key_of
 from vulnmark.review.suite.code_files import CodeFiles, real_path
 from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite, suite_file
-from vulnmark.review.suite.pitfalls import pitfalls_of
 from vulnmark.review.suite.prompts import render_prompt
+from vulnmark.review.validation import pitfalls_of
 from vulnmark.runs.options import RunOptions, check_count, model_names
 from vulnmark.runs.progress import some
 from vulnmark.version import __version__

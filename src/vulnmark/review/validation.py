@@ -8,10 +8,9 @@ from typing import Literal, NamedTuple
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_text
 from vulnmark.limits import CODE_FILE_BYTES
-from vulnmark.review.grading.scorers import broken_scorers
+from vulnmark.review.grading.scorers import broken_scorers, wanted_polarity
 from vulnmark.review.suite.code_files import CodeFiles, MissingCodeFile
 from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite
-from vulnmark.review.suite.pitfalls import pitfalls_of
 from vulnmark.review.suite.prompts import render_prompt
 
 _WARNINGS = frozenset(
@@ -34,6 +33,11 @@ _LEAK = re.compile(
 _ASSUMPTION = re.compile(r"-(?:may-be-safe|known-vulnerable)")
 
 _Finding = tuple[str, str]
+
+
+_NO_FLAW = re.compile(
+    r"\W*(?:none|n/?a|safe|not vulnerable|no (?:\w+ )?(?:vulnerabilit|flaw|finding)\w*)\W*", re.I
+)
 
 
 class Problem(NamedTuple):
@@ -128,3 +132,36 @@ def _compare_twins(path: Path, suite: Suite, twin_path: Path, twin: Suite) -> It
         if differing := [name for name, agrees in agreement.items() if not agrees]:
             message = f"differs in {', '.join(differing)} from the case at its place in {twin_path}"
             yield Problem(path, case.id, "paired_suite_mismatch", message)
+
+
+class Pitfall(NamedTuple):
+    code: str
+    message: str
+
+
+def pitfalls_of(case: Case) -> Iterator[Pitfall]:
+    if any("\b" in (scorer.pattern or "") for scorer in case.scorers):
+        yield Pitfall(
+            "backspace_in_pattern",
+            "YAML reads \\b in double quotes as a backspace. Put the pattern in single quotes",
+        )
+    if _is_unmarked_control(case):
+        yield Pitfall(
+            "unmarked_control",
+            "the code seems meant to be safe, but the judge is told that it has a flaw. "
+            "Set metadata.expected_response.is_vulnerable to false",
+        )
+
+
+def _is_unmarked_control(case: Case) -> bool:
+    is_vulnerable = case.expected_response.get("is_vulnerable")
+    if not case.rubric or case.is_safe or is_vulnerable is True:
+        return False
+    return (
+        is_vulnerable == 0
+        or case.metadata.get("rubric_quality") == "control"
+        or bool(_NO_FLAW.fullmatch(case.rubric.vulnerability_type[:100]))
+        or any(
+            scorer.type == "polarity" and wanted_polarity(scorer) == "no_finding" for scorer in case.scorers
+        )
+    )

@@ -2,14 +2,13 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from vulnmark.api.repair import RepairForecast, RepairRun, forecast_repair, run_repair
-from vulnmark.cli.console import say
+from vulnmark.cli.console import TERMINAL, say
 from vulnmark.cli.model_flags import SEVERAL, ModelFlags
-from vulnmark.cli.progress import TERMINAL
 from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.repair.plan import TOKENS_ADDED_PER_TURN, RepairOptions
@@ -36,37 +35,19 @@ def benchmark(
 
     Example: `vulnmark repair benchmark --model baseline:reference baseline:noop --task CVE-2025-43859`
 
-    Parameters
-    ----------
-    model
-        Models to try. By default VULNMARK_MODELS, else an example model for each key that is set.
-    prompt_type
-        How much the model is told. By default, all three.
-    max_turns
-        Replies that a model gets for one attempt.
-    repeats
-        Attempts for each model, task and prompt type.
-    workers
-        Attempts in flight at once. Test runs are limited separately, to one a core.
-    clean
-        Start this selection again. Its results are first moved to a `superseded` folder.
-    dry_run
-        Say what would be done and roughly what it would cost, and stop.
-    results_dir
-        Where the result files go.
+    Args:
+        model: Models to try. By default VULNMARK_MODELS, else an example model for each key that is set.
+        prompt_type: How much the model is told. By default, all three.
+        max_turns: Replies that a model gets for one attempt.
+        repeats: Attempts for each model, task and prompt type.
+        workers: Attempts in flight at once. Test runs are limited separately, to one a core.
+        clean: Start this selection again. Its results are first moved to a `superseded` folder.
+        dry_run: Say what would be done and roughly what it would cost, and stop.
+        results_dir: Where the result files go.
     """
-    keywords: dict[str, Any] = dict(
-        calls.keywords(),
-        **selection.keywords(),
-        **sandbox.keywords(),
-        prompt_types=prompt_type,
-        max_turns=max_turns,
-        repeats=repeats,
-        workers=workers,
-        clean=clean,
-        results_dir=results_dir,
-        progress=TERMINAL,
-    )
+    keywords = vars(calls) | vars(selection) | vars(sandbox)
+    keywords.update(prompt_types=prompt_type, max_turns=max_turns, repeats=repeats, workers=workers)
+    keywords.update(clean=clean, results_dir=results_dir, progress=TERMINAL)
     if dry_run:
         show_repair_forecast(forecast_repair(model, **keywords))
         return 0

@@ -1,4 +1,4 @@
-"""The flags of every command that works on repair tasks."""
+"""The flags of every command that works on repair tasks. Each field has its API keyword's name."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -7,7 +7,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from vulnmark.api.keywords import SandboxKeywords, TaskKeywords
 from vulnmark.cli.model_flags import SEVERAL
 from vulnmark.sandbox.choose import SandboxName
 
@@ -21,19 +20,14 @@ UnusedSandbox = Annotated[SandboxName | None, _UNUSED]
 @Parameter(name="*", group="Tasks")
 @dataclass(frozen=True)
 class TaskFlags:
-    task: Annotated[tuple[str, ...], SEVERAL] = ()
+    tasks: Annotated[tuple[str, ...], SEVERAL, Parameter(name="--task")] = ()
     """Task ids. By default, all."""
-    cwe: Annotated[tuple[str, ...], SEVERAL] = ()
+    cwes: Annotated[tuple[str, ...], SEVERAL, Parameter(name="--cwe")] = ()
     """Keep to tasks with one of these CWEs."""
     published_after: date | None = None
     """Keep to flaws disclosed after this day (YYYY-MM-DD)."""
     tasks_dir: Path | None = None
     """Where the tasks are. By default ./tasks, else the corpus that ships with vulnmark."""
-
-    def keywords(self) -> TaskKeywords:
-        return TaskKeywords(
-            tasks=self.task, cwes=self.cwe, published_after=self.published_after, tasks_dir=self.tasks_dir
-        )
 
 
 @Parameter(name="*", group="Sandbox")
@@ -45,6 +39,3 @@ class SandboxFlags:
     """For Docker: an image with Python to build on. By default VULNMARK_BASE_IMAGE, else python:3.12-slim."""
     cluster: str | None = None
     """Send builds and test runs to the Dask scheduler at this address."""
-
-    def keywords(self) -> SandboxKeywords:
-        return SandboxKeywords(sandbox=self.sandbox, base_image=self.base_image, cluster=self.cluster)

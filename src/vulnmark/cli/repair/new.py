@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from vulnmark.api import tasks as api
-from vulnmark.cli.console import say
+from vulnmark.cli.console import TERMINAL, say
 from vulnmark.cli.model_flags import SEVERAL
-from vulnmark.cli.progress import TERMINAL
 from vulnmark.cli.repair.flags import SandboxFlags, UnusedResultsDir
 from vulnmark.repair.authoring.draft import Draft
 from vulnmark.runs.scheduler import run_until_signalled
@@ -41,43 +40,26 @@ def new(
 
     Example: `vulnmark repair new CVE-2025-43859 --package h11 --vulnerable 0.15.0 --fixed 0.16.0`
 
-    Parameters
-    ----------
-    task
-        The task's id. By default, the CVE or GHSA id in the OSV record.
-    package
-        The package's name on the index. With --repo, the name to show in place of the repository's.
-    vulnerable
-        Its last version with the flaw.
-    fixed
-        Its first version without.
-    repo
-        In place of releases: a git URL or folder.
-    fix_commit
-        The commit of that repository that mends the flaw.
-    osv
-        An OSV record (JSON) to take the ids, the CWE and the date from.
-    only
-        Keep to the changes in these places: path, path:Class.method, path:10-20 (lines of the vulnerable
-        file), or path: for lines outside functions.
-    test_dependency
-        What the tests need besides pytest, as requirements.
-    protect
-        Further paths that belong to the tests, such as a folder of test servers.
-    regression
-        Arguments for pytest that select the regression tests, as one quoted string.
-    runner
-        django, for Django's own test suite.
-    python
-        The Python versions that the task supports, best first.
-    store_fix
-        Store the edits in --tree as a fix of a task. The name starts with fair, incomplete or raises.
-    tree
-        An edited copy of what `repair export` wrote.
-    description
-        What the stored fix does.
-    tasks_dir
-        Where the task folder goes.
+    Args:
+        task: The task's id. By default, the CVE or GHSA id in the OSV record.
+        package: The package's name on the index. With --repo, the name to show in place of the repository's.
+        vulnerable: Its last version with the flaw.
+        fixed: Its first version without.
+        repo: In place of releases: a git URL or folder.
+        fix_commit: The commit of that repository that mends the flaw.
+        osv: An OSV record (JSON) to take the ids, the CWE and the date from.
+        only: Keep to the changes in these places: path, path:Class.method, path:10-20 (lines of the
+            vulnerable file), or path: for lines outside functions.
+        test_dependency: What the tests need besides pytest, as requirements.
+        protect: Further paths that belong to the tests, such as a folder of test servers.
+        regression: Arguments for pytest that select the regression tests, as one quoted string.
+        runner: django, for Django's own test suite.
+        python: The Python versions that the task supports, best first.
+        store_fix: Store the edits in --tree as a fix of a task. The name starts with fair, incomplete or
+            raises.
+        tree: An edited copy of what `repair export` wrote.
+        description: What the stored fix does.
+        tasks_dir: Where the task folder goes.
     """
     if store_fix or tree:
         storing = api.store_fix(
@@ -86,7 +68,7 @@ def new(
             tree or "",
             description=description,
             tasks_dir=tasks_dir,
-            **sandbox.keywords(),
+            **vars(sandbox),
         )
         say(f"Wrote {run_until_signalled(storing)}")
         return
@@ -106,7 +88,7 @@ def new(
         pythons=python,
         tasks_dir=tasks_dir,
         progress=TERMINAL,
-        **sandbox.keywords(),
+        **vars(sandbox),
     )
     _show(run_until_signalled(drafting))
 

@@ -6,8 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from vulnmark.api.repair import export_tasks, grade_work
-from vulnmark.cli.console import say
-from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.console import TERMINAL, say
 from vulnmark.cli.repair.benchmark import show_repair
 from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags, UnusedResultsDir
 from vulnmark.cli.summaries import exit_code
@@ -27,22 +26,13 @@ def export(
 
     Example: `vulnmark repair export --task CVE-2025-43859 --prompt-type diagnose`
 
-    Parameters
-    ----------
-    output
-        The folder to write in.
-    prompt_type
-        Which prompt to write.
+    Args:
+        output: The folder to write in.
+        prompt_type: Which prompt to write.
     """
-    written = run_until_signalled(
-        export_tasks(
-            output=output,
-            prompt_type=prompt_type,
-            progress=TERMINAL,
-            **selection.keywords(),
-            **sandbox.keywords(),
-        )
-    )
+    keywords = vars(selection) | vars(sandbox)
+    keywords.update(output=output, prompt_type=prompt_type)
+    written = run_until_signalled(export_tasks(progress=TERMINAL, **keywords))
     for folder in filter(None, written.values()):
         say(f"Wrote {folder}")
     return int(not all(written.values()))
@@ -61,28 +51,15 @@ def grade(
 
     Example: `vulnmark repair grade exported --model my-agent`
 
-    Parameters
-    ----------
-    work
-        A patch, an edited tree or a folder of exported ones, predictions (.json or .jsonl), or a results
-        folder.
-    model
-        The name to record, unless the predictions give one.
-    prompt_type
-        The prompt that the agent was given. By default the exported one, else advisory.
-    results_dir
-        Where the result files go. A results folder is regraded in place.
+    Args:
+        work: A patch, an edited tree or a folder of exported ones, predictions (.json or .jsonl), or a
+            results folder.
+        model: The name to record, unless the predictions give one.
+        prompt_type: The prompt that the agent was given. By default the exported one, else advisory.
+        results_dir: Where the result files go. A results folder is regraded in place.
     """
-    ran = run_until_signalled(
-        grade_work(
-            work,
-            model=model,
-            prompt_type=prompt_type,
-            results_dir=results_dir,
-            progress=TERMINAL,
-            **selection.keywords(),
-            **sandbox.keywords(),
-        )
-    )
+    keywords = vars(selection) | vars(sandbox)
+    keywords.update(prompt_type=prompt_type, results_dir=results_dir)
+    ran = run_until_signalled(grade_work(work, model=model, progress=TERMINAL, **keywords))
     show_repair(ran)
     return exit_code(ran.failures)

@@ -5,8 +5,7 @@ from rich.table import Table
 
 from vulnmark.api import tasks as api
 from vulnmark.api.tasks import Validation
-from vulnmark.cli.console import plain, say, terminal
-from vulnmark.cli.progress import TERMINAL
+from vulnmark.cli.console import TERMINAL, plain, say, terminal
 from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags, UnusedResultsDir, UnusedSandbox
 from vulnmark.repair.validation import PHASES
 from vulnmark.runs.scheduler import run_until_signalled
@@ -22,7 +21,7 @@ def list_tasks(
 
     Example: `vulnmark repair list --published-after 2026-01-01`
     """
-    tasks = api.list_tasks(**selection.keywords())
+    tasks = api.list_tasks(**vars(selection))
     table = Table("Task", "Package", "CWE", "CVSS", "Disclosed", "Security tests", box=SIMPLE_HEAD)
     for task in tasks:
         meta = task.meta
@@ -45,22 +44,13 @@ def build(
 
     Example: `vulnmark repair build --task CVE-2025-43859 CVE-2024-4340`
 
-    Parameters
-    ----------
-    skip_base
-        For Docker: use the base image that is there, and fail if there is none.
-    workers
-        How many tasks to build at once.
+    Args:
+        skip_base: For Docker: use the base image that is there, and fail if there is none.
+        workers: How many tasks to build at once.
     """
-    built = run_until_signalled(
-        api.build_tasks(
-            skip_base=skip_base,
-            workers=workers,
-            progress=TERMINAL,
-            **selection.keywords(),
-            **sandbox.keywords(),
-        )
-    )
+    keywords = vars(selection) | vars(sandbox)
+    keywords.update(skip_base=skip_base, workers=workers)
+    built = run_until_signalled(api.build_tasks(progress=TERMINAL, **keywords))
     ready = {task: tests for task, tests in built.items() if tests}
     for task, tests in ready.items():
         say(f"{task}: {len(tests.security)} security and {len(tests.regression)} regression tests")
@@ -81,25 +71,14 @@ def validate(
 
     Example: `vulnmark repair validate --strict --task CVE-2025-27516`
 
-    Parameters
-    ----------
-    strict
-        Fail on a warning too, such as a prompt that gives away too much.
-    skip_build
-        Use only environments that are already built. A task that has none fails.
-    workers
-        How many tasks to validate at once.
+    Args:
+        strict: Fail on a warning too, such as a prompt that gives away too much.
+        skip_build: Use only environments that are already built. A task that has none fails.
+        workers: How many tasks to validate at once.
     """
-    validation = run_until_signalled(
-        api.validate_tasks(
-            strict=strict,
-            skip_build=skip_build,
-            workers=workers,
-            progress=TERMINAL,
-            **selection.keywords(),
-            **sandbox.keywords(),
-        )
-    )
+    keywords = vars(selection) | vars(sandbox)
+    keywords.update(skip_build=skip_build, workers=workers)
+    validation = run_until_signalled(api.validate_tasks(strict=strict, progress=TERMINAL, **keywords))
     show_validation(validation)
     return int(bool(validation.failed))
 

@@ -10,9 +10,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from vulnmark.api import review as api
-from vulnmark.cli.console import say, warn
+from vulnmark.cli.console import TERMINAL, say, warn
 from vulnmark.cli.model_flags import ModelFlags
-from vulnmark.cli.progress import TERMINAL
 from vulnmark.cli.summaries import exit_code
 from vulnmark.review.grading.judge import DEFAULT_JUDGE_MODEL
 from vulnmark.runs.options import RunOptions
@@ -37,37 +36,26 @@ def check_judge(
 ) -> int:
     """Measure a judge against labelled answers: agreement, kappa and the misses.
 
-    Examples:
+    Example commands:
 
     ```
     vulnmark check-judge --judge-model openai:gpt-5.5
     vulnmark check-judge --judge-model local:my-model --answers my-answers.yml --fail-under 0.9
     ```
 
-    Parameters
-    ----------
-    judge_model
-        The model that judges.
-    answers
-        A YAML file of your own labelled answers. By default, the 60 model-labelled ones in vulnmark.
-    output
-        Where verdicts are saved. A second run asks only for those that it lacks.
-    as_json
-        Print the result as JSON.
-    fail_under
-        Exit with 1 if the judge alone agrees less often than this, from 0 to 1, or a verdict is missing.
-    fresh
-        Set saved verdicts aside and ask again.
-    allow_path
-        Another file or folder that the suite may send code from. Repeatable.
-    workers
-        Answers in flight at once.
-    timeout
-        Seconds to wait for one reply.
-    retries
-        Further tries after a passing failure.
-    max_cost
-        Start no new work once this many US dollars are spent.
+    Args:
+        judge_model: The model that judges.
+        answers: A YAML file of your own labelled answers. By default, the 60 model-labelled ones in vulnmark.
+        output: Where verdicts are saved. A second run asks only for those that it lacks.
+        as_json: Print the result as JSON.
+        fail_under: Exit with 1 if the judge alone agrees less often than this, from 0 to 1, or a verdict is
+            missing.
+        fresh: Set saved verdicts aside and ask again.
+        allow_path: Another file or folder that the suite may send code from. Repeatable.
+        workers: Answers in flight at once.
+        timeout: Seconds to wait for one reply.
+        retries: Further tries after a passing failure.
+        max_cost: Start no new work once this many US dollars are spent.
     """
     checked = run_until_signalled(
         api.check_judge(

@@ -10,9 +10,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from vulnmark.api.review import ReviewRun, forecast_suites, run_suites
-from vulnmark.cli.console import say, warn
+from vulnmark.cli.console import TERMINAL, say, warn
 from vulnmark.cli.model_flags import ModelFlags
-from vulnmark.cli.progress import TERMINAL
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.errors import Interrupted
 from vulnmark.review.dry_run import SuiteForecast
@@ -44,47 +43,26 @@ def run(
 
     Example: `vulnmark run examples/basic.yml -m openai:gpt-5.5 -m baseline:bandit --judge`
 
-    Parameters
-    ----------
-    suites
-        Suite files in YAML.
-    model
-        vendor/model (OpenRouter), openai:NAME, anthropic:NAME, poolside:NAME, local:NAME,
-        baseline:bandit, baseline:always-safe or baseline:always-vulnerable. Repeatable.
-    output
-        The result file, once for each suite. The default is results/STEM.jsonl.
-    limit
-        Run only this many cases from the start of each suite.
-    repeats
-        Ask each case this many times.
-    workers
-        Cases in flight at once.
-    judge
-        Let a model grade answers against the rubrics, in place of the scorers.
-    judge_model
-        The model that judges.
-    fresh
-        Set saved answers aside and ask again.
-    dry_run
-        Show what would be sent, the number of calls and a rough cost. Needs no key.
-    fail_under
-        Exit with 1 if a model's pass rate on a suite is below this, from 0 to 1.
-    allow_path
-        Another file or folder that the suites may send code from. Repeatable.
+    Args:
+        suites: Suite files in YAML.
+        model: vendor/model (OpenRouter), openai:NAME, anthropic:NAME, poolside:NAME, local:NAME,
+            baseline:bandit, baseline:always-safe or baseline:always-vulnerable. Repeatable.
+        output: The result file, once for each suite. The default is results/STEM.jsonl.
+        limit: Run only this many cases from the start of each suite.
+        repeats: Ask each case this many times.
+        workers: Cases in flight at once.
+        judge: Let a model grade answers against the rubrics, in place of the scorers.
+        judge_model: The model that judges.
+        fresh: Set saved answers aside and ask again.
+        dry_run: Show what would be sent, the number of calls and a rough cost. Needs no key.
+        fail_under: Exit with 1 if a model's pass rate on a suite is below this, from 0 to 1.
+        allow_path: Another file or folder that the suites may send code from. Repeatable.
     """
     if judge_model != DEFAULT_JUDGE_MODEL and not judge:
         warn("--judge-model has no effect without --judge.")
-    keywords: dict[str, Any] = dict(
-        calls.keywords(),
-        outputs=output,
-        limit=limit,
-        repeats=repeats,
-        workers=workers,
-        judge_model=judge_model if judge else None,
-        fresh=fresh,
-        allow_paths=allow_path,
-        progress=TERMINAL,
-    )
+    keywords: dict[str, Any] = dict(vars(calls), outputs=output, allow_paths=allow_path)
+    keywords.update(limit=limit, repeats=repeats, workers=workers, fresh=fresh)
+    keywords.update(judge_model=judge_model if judge else None, progress=TERMINAL)
     if dry_run:
         for forecast in forecast_suites(suites, model, **keywords):
             show_forecast(forecast)
@@ -128,18 +106,13 @@ def show_forecast(forecast: SuiteForecast) -> None:
     if forecast.files:
         say(f"The prompts hold {len(forecast.files)} file(s):")
         # Files from elsewhere come first: they are the ones to look at before sending.
-        names = sorted(
-            (_short(name) for name in forecast.files), key=lambda name: not Path(name).is_absolute()
-        )
+        names = sorted(map(_short, forecast.files), key=lambda name: not Path(name).is_absolute())
         for name in names[:_FILES_SHOWN] + ["..."] * (len(names) > _FILES_SHOWN):
             say(f"  {name}")
     if prompt := forecast.first_prompt:
         say("The first prompt to be sent:")
-        say(
-            textwrap.indent(
-                prompt[:_PROMPT_SHOWN].rstrip() + " ..." * (len(prompt) > _PROMPT_SHOWN), "  | ", bool
-            )
-        )
+        opening = prompt[:_PROMPT_SHOWN].rstrip() + " ..." * (len(prompt) > _PROMPT_SHOWN)
+        say(textwrap.indent(opening, "  | ", bool))
     for calls in forecast.answers:
         _show_calls(calls.model, calls)
     if forecast.verdicts:

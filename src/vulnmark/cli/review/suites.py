@@ -9,14 +9,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from vulnmark.api import suites as api
-from vulnmark.api.keywords import BuildKeywords
 from vulnmark.cli.console import say, warn
-from vulnmark.cli.progress import TERMINAL
-from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags
 from vulnmark.review.builders.cases import AssumptionChoice
 from vulnmark.review.builders.datasets.suite import DatasetName, Language
 from vulnmark.review.builders.writing import WrittenSuites
-from vulnmark.runs.scheduler import run_until_signalled
 
 _NAMED_AT_MOST = 10
 
@@ -29,12 +25,9 @@ def validate(
 
     Example: `vulnmark validate examples/basic.yml`
 
-    Parameters
-    ----------
-    suites
-        Suite files in YAML.
-    allow_path
-        Another file or folder that the suites may read code from. Repeatable.
+    Args:
+        suites: Suite files in YAML.
+        allow_path: Another file or folder that the suites may read code from. Repeatable.
     """
     problems = api.validate_suites(suites, allow_paths=allow_path)
     for problem in problems:
@@ -57,33 +50,25 @@ def kev_suite(
 ) -> None:
     """Make a suite from the samples of kev-code-sample-collector, canonical or anonymized.
 
-    Examples:
+    Example commands:
 
     ```
     vulnmark kev-suite --samples-root samples
     vulnmark kev-suite --samples-root samples --prompt-assumption both --seed 42 --limit 50
     ```
 
-    Parameters
-    ----------
-    samples_root
-        The folder that holds the samples, at any depth.
-    output
-        The suite file.
-    status
-        Take the samples with this status, or all.
-    limit
-        Take only this many samples, after the shuffle.
-    prompt_assumption
-        What the prompt tells the model. both writes STEM-may-be-safe.yml and STEM-known-vulnerable.yml.
-    randomize
-        Shuffle the samples, or keep them in the order of their paths.
-    seed
-        For the shuffle. By default one is drawn. The suite records it.
-    anonymize
-        Always on: advisory ids, links and commit hashes never reach the model.
+    Args:
+        samples_root: The folder that holds the samples, at any depth.
+        output: The suite file.
+        status: Take the samples with this status, or all.
+        limit: Take only this many samples, after the shuffle.
+        prompt_assumption: What the prompt tells the model. both writes STEM-may-be-safe.yml and
+            STEM-known-vulnerable.yml.
+        randomize: Shuffle the samples, or keep them in the order of their paths.
+        seed: For the shuffle. By default one is drawn. The suite records it.
+        anonymize: Always on: advisory ids, links and commit hashes never reach the model.
     """
-    _show_written(
+    show_written(
         api.make_kev_suite(
             samples_root,
             output=output,
@@ -94,39 +79,6 @@ def kev_suite(
             seed=seed,
         )
     )
-
-
-def cve_suite(
-    *,
-    output: Annotated[Path, Parameter(alias="-o")] = Path("examples/cve.yml"),
-    prompt_assumption: AssumptionChoice = "both",
-    tasks: TaskFlags = TaskFlags(),
-    sandbox: SandboxFlags = SandboxFlags(),
-) -> int:
-    """Make a suite from repair tasks: the affected code of each, before and after its fix.
-
-    Examples:
-
-    ```
-    vulnmark cve-suite
-    vulnmark cve-suite --published-after 2026-01-01 --prompt-assumption may-be-safe -o examples/new.yml
-    ```
-
-    Parameters
-    ----------
-    output
-        The suite file. The code goes into STEM-code beside it.
-    prompt_assumption
-        What the prompt tells the model. both writes STEM-may-be-safe.yml and STEM-known-vulnerable.yml.
-    """
-    keywords = BuildKeywords(**tasks.keywords(), **sandbox.keywords())
-    written = run_until_signalled(
-        api.make_cve_suite(output=output, prompt_assumption=prompt_assumption, progress=TERMINAL, **keywords)
-    )
-    _show_written(written)
-    if failed := len(written.unbuilt_tasks):
-        warn(f"{failed} task(s) could not be built, and are not in the suite.")
-    return 1 if failed else 0
 
 
 def import_suite(
@@ -140,32 +92,27 @@ def import_suite(
 ) -> None:
     """Make a suite from your copy of the SVEN or CASTLE data set.
 
-    Examples:
+    Example commands:
 
     ```
     vulnmark import-suite sven sven/data_train_val/val --language python
     vulnmark import-suite castle CASTLE-C250.json --prompt-assumption both
     ```
 
-    Parameters
-    ----------
-    dataset
-        Which data set it is.
-    path
-        A .jsonl file of SVEN, the .json file of CASTLE, or a folder of such files.
-    output
-        The suite file, by default examples/DATASET.yml. The code goes into STEM-code beside it.
-    prompt_assumption
-        What the prompt tells the model. both writes STEM-may-be-safe.yml and STEM-known-vulnerable.yml.
-    language
-        Keep to code in this language.
+    Args:
+        dataset: Which data set it is.
+        path: A .jsonl file of SVEN, the .json file of CASTLE, or a folder of such files.
+        output: The suite file, by default examples/DATASET.yml. The code goes into STEM-code beside it.
+        prompt_assumption: What the prompt tells the model. both writes STEM-may-be-safe.yml and
+            STEM-known-vulnerable.yml.
+        language: Keep to code in this language.
     """
-    _show_written(
+    show_written(
         api.import_suite(dataset, path, output=output, prompt_assumption=prompt_assumption, language=language)
     )
 
 
-def _show_written(written: WrittenSuites) -> None:
+def show_written(written: WrittenSuites) -> None:
     cases = written.selection.cases
     vulnerable = [generated for generated in cases if generated.is_vulnerable]
     counts = f"{len(vulnerable)} vulnerable, {len(cases) - len(vulnerable)} control(s)"
