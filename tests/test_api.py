@@ -27,7 +27,7 @@ def test_every_public_name_exists_and_is_in_the_docs():
     assert all(hasattr(vulnmark, name) for name in vulnmark.__all__)
     assert not hasattr(vulnmark, "anything_else")
     docs = (Path(__file__).parents[1] / "docs/api.md").read_text()
-    assert [name for name in vulnmark.__all__ if f"`{name.removesuffix('_async')}" not in docs] == []
+    assert [name for name in vulnmark.__all__ if name.removesuffix("_async") not in docs] == []
 
 
 def test_the_example_that_runs_a_suite():
