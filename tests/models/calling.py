@@ -1,6 +1,7 @@
 """Call models through a real pool."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from vulnmark.models.ledger import CallPolicy
@@ -50,7 +51,8 @@ def run(calls, custom=None, max_cost_usd=None, **policy):
             return error
 
     async def main():
-        async with pool:
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(pool.close)
             return await asyncio.gather(*(call(*pair) for pair in calls))
 
     return Run(asyncio.run(main()), notes, budget)

@@ -136,9 +136,10 @@ from vulnmark.models.messages import Request, UserMessage
 from vulnmark.models.pool import CallPolicy, ModelPool
 from vulnmark.runs.budget import Budget
 async def main():
-    async with ModelPool(CallPolicy(), Budget(), print) as pool:
-        pool.check({EACH_PROTOCOL})
-        print((await pool.get("{CHAT}").generate(Request([UserMessage(text="Hi")]))).text)
+    pool = ModelPool(CallPolicy(), Budget(), print)
+    pool.check({EACH_PROTOCOL})
+    print((await pool.get("{CHAT}").generate(Request([UserMessage(text="Hi")]))).text)
+    await pool.close()
 asyncio.run(main())
 print(set(sys.modules) & set(["openai", "anthropic", "genai_prices"]))
 """

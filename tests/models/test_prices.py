@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vulnmark.models.messages import Usage
-from vulnmark.models.prices import estimate_cost, find_price
+from vulnmark.models.prices import cost_of, estimate_cost, find_price
 
 MODELS = [
     ("openai", "gpt-5.5"),
@@ -17,7 +17,7 @@ TOKENS = st.integers(0, 200_000)
 
 
 @given(st.sampled_from(MODELS), TOKENS, TOKENS, TOKENS, TOKENS)
-def test_our_arithmetic_is_the_tables_own(model, fresh, read, written, output):
+def test_each_count_reaches_the_table_under_its_own_name(model, fresh, read, written, output):
     provider, name = model
     counts = {
         "input_tokens": 1 + fresh + read + written,
@@ -27,7 +27,7 @@ def test_our_arithmetic_is_the_tables_own(model, fresh, read, written, output):
     theirs = genai_prices.calc_price(
         genai_prices.Usage(**counts, cache_read_tokens=read), name, provider_id=provider
     )
-    ours = find_price(provider, name).cost(Usage(**counts, cached_input_tokens=read))
+    ours = cost_of(Usage(**counts, cached_input_tokens=read), find_price(provider, name))
     assert ours == pytest.approx(float(theirs.total_price))
 
 
@@ -49,4 +49,4 @@ def test_an_estimate_needs_no_key(spec, cost):
 
 @pytest.mark.parametrize("usage", [Usage(), Usage(input_tokens=0, output_tokens=0), Usage(input_tokens=5)])
 def test_uncounted_tokens_are_not_free(usage):
-    assert find_price("openai", "gpt-5.5").cost(usage) is None
+    assert cost_of(usage, find_price("openai", "gpt-5.5")) is None

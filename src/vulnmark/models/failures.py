@@ -7,33 +7,19 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, get_args
 
 from vulnmark.limits import KIB, MIB, REPLY_BYTES
 from vulnmark.models.messages import Call
 
-Kind = Literal[
-    "rate_limited",
-    "server_error",
-    "timeout",
-    "unreachable",
-    "connection_lost",
-    "bad_reply",
-    "empty_reply",
-    "bad_request",
-    "blocked",
-    "reply_too_large",
-    "bad_key",
-    "unknown_model",
-    "quota_exhausted",
-    "redirected",
-    "refused",
-    "context_overflow",
+Passing = Literal[
+    "rate_limited", "server_error", "timeout", "unreachable", "connection_lost", "bad_reply", "empty_reply"
 ]
-FATAL = frozenset({"bad_key", "unknown_model", "quota_exhausted", "redirected"})
-_PASSING = frozenset(
-    {"rate_limited", "server_error", "timeout", "unreachable", "connection_lost", "bad_reply", "empty_reply"}
-)
+"""Failures that another try may mend."""
+Fatal = Literal["bad_key", "unknown_model", "quota_exhausted", "redirected"]
+"""Failures that every later call to the model would meet too."""
+Kind = Passing | Fatal | Literal["bad_request", "blocked", "reply_too_large", "refused", "context_overflow"]
+FATAL, _PASSING = get_args(Fatal), get_args(Passing)
 
 _LABELS: dict[Kind, str] = {
     "refused": "cyber_policy|bio_policy|.*_policy_violation|content_filter|refusal",
@@ -83,10 +69,6 @@ class CallFailure(Exception):
     def passing(self) -> bool:
         return self.kind in _PASSING if self.should_retry is None else self.should_retry
 
-    def billed(self, call: Call) -> Self:
-        self.call = call
-        return self
-
     def rejects(self, parameter: str) -> bool:
         """Whether the model takes no such parameter. A value out of range is the user's to mend."""
         out_of_range = "range|between|(less|greater) than|too large|(above|below).m(ax|in)"
@@ -101,7 +83,7 @@ def reply_too_large() -> CallFailure:
     return CallFailure("reply_too_large", f"the reply is larger than the limit of {REPLY_BYTES // MIB} MiB")
 
 
-def classify(status: int, body: object, headers: Mapping[str, str]) -> CallFailure:
+def classify(status: int, body: object, headers: Mapping[str, str], call: Call | None = None) -> CallFailure:
     """`body` is parsed JSON, or text. A status of 200 stands for an error inside a successful response."""
     if 300 <= status < 400:
         target = headers.get("location", "another address")
@@ -118,7 +100,7 @@ def classify(status: int, body: object, headers: Mapping[str, str]) -> CallFailu
     details = ", ".join(labels + ([f"param: {error['param']}"] if error.get("param") else []))
     message = f"HTTP {status}" + (f" ({details})" if details else "") + (f": {words}" if words else "")
     advice = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
-    return CallFailure(kind, message, retry_after_s, advice)
+    return CallFailure(kind, message, retry_after_s, advice, call)
 
 
 def _kind(status: int, labels: list[str], words: str, error: Mapping[str, Any]) -> Kind:

@@ -1,12 +1,16 @@
 """What the models of one run share: how calls are made, who is billed, and what the user was told."""
 
-from collections.abc import Callable
+import json
+import re
+from collections.abc import Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
-from vulnmark.models.messages import Request
-from vulnmark.models.secrets import Scrubber
+from vulnmark.models.messages import ModelStopped, Reply, Request
+
+_HIDDEN = "[key]"
+_MESSAGE_CHARACTERS = 600
 
 
 @dataclass(frozen=True)
@@ -40,20 +44,57 @@ class Meter(Protocol):
 
 
 class Ledger:
+    """Tells the user each thing once, remembers which models are stopped, and keeps keys out of both."""
+
     def __init__(
-        self, policy: CallPolicy, meter: Meter, scrubber: Scrubber, notify: Callable[[str], None]
+        self, policy: CallPolicy, meter: Meter, keys: Iterable[str], notify: Callable[[str], None]
     ) -> None:
         self.policy = policy
         self.meter = meter
-        self.scrubber = scrubber
+        self._keys = sorted(filter(_is_secret, keys), key=len, reverse=True)
         self._notify = notify
         self._announced: set[str] = set()
+        self._stops: dict[str, tuple[str, str]] = {}
 
     def announce(self, line: str) -> None:
         if line not in self._announced:
             self._announced.add(line)
-            self._notify(self.scrubber.message(line))
+            self._notify(self.scrubbed(line))
 
     def announce_unknown_price(self, spec: str) -> None:
         if self.meter.limit is not None:
             self.announce(f"{spec}: the price is unknown, so its calls do not count towards --max-cost.")
+
+    def stop(self, spec: str, reason: str, kind: str) -> ModelStopped:
+        """Send the model no more calls. Returns the error to raise for the call at hand."""
+        if spec not in self._stops:
+            self._stops[spec] = reason, kind
+            self.announce(f"{spec} is stopped: {reason}")
+        return ModelStopped(reason, kind)
+
+    def raise_if_stopped(self, spec: str) -> None:
+        if spec in self._stops:
+            raise ModelStopped(*self._stops[spec])
+
+    def scrubbed(self, text: str) -> str:
+        """One short printable line. It is cut last, so that no part of a key survives the cut."""
+        for key in self._keys:
+            text = text.replace(key, _HIDDEN)
+        line = " ".join(without_credentials(text[: 10 * _MESSAGE_CHARACTERS]).split())
+        line = "".join(filter(str.isprintable, line))
+        return line if len(line) <= _MESSAGE_CHARACTERS else f"{line[:_MESSAGE_CHARACTERS]}..."
+
+    def scrubbed_reply(self, reply: Reply) -> Reply:
+        original = scrubbed = reply.model_dump_json()
+        for key in self._keys:
+            scrubbed = scrubbed.replace(json.dumps(key)[1:-1], _HIDDEN)
+        return reply if scrubbed == original else Reply.model_validate_json(scrubbed)
+
+
+def _is_secret(key: str) -> bool:
+    """Local servers take placeholders such as `none` or `password`, which answers may rightly contain."""
+    return len(key) >= 16 or (len(key) >= 8 and not key.isalpha())
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?:^|(?<=://))[^/\s]+@", "", text)

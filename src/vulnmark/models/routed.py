@@ -4,22 +4,16 @@ import asyncio
 import importlib
 import random
 import time
-from collections.abc import Callable
 
 from vulnmark.models import names
 from vulnmark.models.failures import FATAL, CallFailure
 from vulnmark.models.ledger import Bill, Ledger
 from vulnmark.models.limiter import Limiter, Slot
-from vulnmark.models.messages import Call, ModelError, ModelStopped, Reply, Request, ToolResults
-from vulnmark.models.prices import find_price
+from vulnmark.models.messages import Call, ModelError, Reply, Request, ToolResults
+from vulnmark.models.prices import cost_of, find_price
 from vulnmark.models.protocols.wire import Adapter
 from vulnmark.models.routing import Route, key_variable, url_variable
 
-_ADAPTERS = {
-    "chat": ("chat", "ChatAdapter"),
-    "responses": ("responses", "ResponsesAdapter"),
-    "messages": ("messages", "MessagesAdapter"),
-}
 _LONGEST_BACKOFF_S = 30
 _LONGEST_SILENT_WAIT_S = 10
 _LONGEST_RETRY_AFTER_S = 900
@@ -32,7 +26,6 @@ class RoutedModel:
         self._ledger = ledger
         self._policy = ledger.policy
         self._adapter: Adapter | None = None
-        self._stopped: ModelStopped | None = None
         self._was_reached = False
         self._paused_until = 0.0
         self._efforts_without_temperature: set[str | None] = set()
@@ -51,8 +44,7 @@ class RoutedModel:
             try:
                 async with self._ledger.meter.charging(self._route.spec, request) as bill:
                     # The model may have been stopped while this call waited for money.
-                    if self._stopped:
-                        continue
+                    self._ledger.raise_if_stopped(self._route.spec)
                     outcome = await self._try(adapter, request, temperature, slot, bill)
             finally:
                 self._limiter.release()
@@ -69,22 +61,22 @@ class RoutedModel:
 
     async def _open_adapter(self) -> Adapter:
         """An SDK takes seconds to import, which must not run down the clocks of requests in flight."""
-        module_name, class_name = _ADAPTERS[self._route.protocol]
-        module = await asyncio.to_thread(importlib.import_module, f"vulnmark.models.protocols.{module_name}")
-        open_adapter: Callable[[Route], Adapter] = getattr(module, class_name)
-        self._adapter = self._adapter or open_adapter(self._route)
+        module = await asyncio.to_thread(
+            importlib.import_module, f"vulnmark.models.protocols.{self._route.protocol}"
+        )
+        self._adapter = self._adapter or module.Adapter(self._route)
         return self._adapter
 
     async def _admit(self) -> Slot:
-        while not self._stopped:
+        while True:
+            self._ledger.raise_if_stopped(self._route.spec)
             if (pause_s := self._paused_until - time.monotonic()) > 0:
                 await asyncio.sleep(pause_s)
                 continue
             slot = await self._limiter.acquire()
-            if not self._stopped and self._paused_until <= time.monotonic():
+            if self._paused_until <= time.monotonic():
                 return slot
             self._limiter.release()
-        raise ModelStopped(str(self._stopped), self._stopped.kind)
 
     def _temperature(self, request: Request) -> float | None:
         effort = request.settings.reasoning_effort
@@ -119,7 +111,7 @@ class RoutedModel:
         call.temperature = None if dropped else temperature
         self._bill(call, bill)
         self._warn_if_tools_may_be_lost(request, call)
-        return self._ledger.scrubber.reply(reply)
+        return self._ledger.scrubbed_reply(reply)
 
     def _warn_if_tools_may_be_lost(self, request: Request, call: Call) -> None:
         """A server whose chat template has no place for tools drops them, and reports no error."""
@@ -145,7 +137,7 @@ class RoutedModel:
                     "If every call is refused, your access may be suspended."
                 )
             call = failure.call or Call()
-            call.stop, call.stop_detail = failure.kind, self._ledger.scrubber.message(failure.message)
+            call.stop, call.stop_detail = failure.kind, self._ledger.scrubbed(failure.message)
             return Reply(call=call)
         is_empty = reply.call.stop == "end" and not reply.text.strip()
         # An agent that has done its work may have nothing to add.
@@ -158,28 +150,23 @@ class RoutedModel:
         if call.cost_usd is None and call.usage.input_tokens:
             price = find_price(route.provider, call.answered_by or route.model)
             price = price or find_price(route.provider, route.model)
-            call.cost_usd = price.cost(call.usage) if price else None
+            call.cost_usd = cost_of(call.usage, price) if price else None
         bill.cost_usd = call.cost_usd
         if call.cost_usd is None and call.stop not in ("refused", "context_overflow"):
             self._ledger.announce_unknown_price(route.spec)
 
     def _raise_if_final(self, failure: CallFailure, failures: int) -> None:
         is_last = failures > self._policy.retries or not failure.passing
-        message = self._ledger.scrubber.message(failure.message)
+        spec, message = self._route.spec, self._ledger.scrubbed(failure.message)
         if failure.kind in FATAL or (is_last and not self._was_reached):
-            raise self._stop(failure, f"{_remedy(failure, self._route)} {message}")
+            raise self._ledger.stop(spec, f"{_remedy(failure, self._route)} {message}", failure.kind)
         if failure.passing and (failure.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S:
-            raise self._stop(failure, f"the provider asks to wait {failure.retry_after_s:.0f} s. {message}")
+            reason = f"the provider asks to wait {failure.retry_after_s:.0f} s. {message}"
+            raise self._ledger.stop(spec, reason, failure.kind)
         if failure.kind == "rate_limited" and failure.retry_after_s:
             self._pause(failure.retry_after_s)
         if is_last:
             raise ModelError(message + (f" (tried {failures} times)" if failures > 1 else ""), failure.kind)
-
-    def _stop(self, failure: CallFailure, reason: str) -> ModelStopped:
-        if not self._stopped:
-            self._stopped = ModelStopped(reason, failure.kind)
-            self._ledger.announce(f"{self._route.spec} is stopped: {reason}")
-        return ModelStopped(reason, failure.kind)
 
     def _pause(self, seconds: float) -> None:
         """The limit is the model's, so its other calls wait too. Other models go on."""

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from vulnmark.errors import VulnmarkError
 from vulnmark.models import names
 from vulnmark.models.environment import load_environment, proxy_for
-from vulnmark.models.secrets import without_credentials
+from vulnmark.models.ledger import without_credentials
 
 WireProtocol = Literal["chat", "responses", "messages"]
 
@@ -173,11 +173,8 @@ def _safety_identifier(base_url: str, environment: Mapping[str, str]) -> str | N
 def _protocol(provider: str, environment: Mapping[str, str]) -> WireProtocol:
     if provider != "openai":
         return "messages" if provider == "anthropic" else "chat"
-    match environment.get("OPENAI_PROTOCOL", "auto").lower():
-        case "responses":
-            return "responses"
-        case "chat":
-            return "chat"
-        case "auto":
-            return "responses" if _OPENAI_ADDRESS.match(_base_url(provider, environment)) else "chat"
-    raise VulnmarkError("OPENAI_PROTOCOL must be responses, chat or auto.")
+    protocol = environment.get("OPENAI_PROTOCOL", "auto").lower()
+    if protocol not in ("responses", "chat", "auto"):
+        raise VulnmarkError("OPENAI_PROTOCOL must be responses, chat or auto.")
+    is_openai = protocol == "auto" and _OPENAI_ADDRESS.match(_base_url(provider, environment))
+    return "responses" if protocol == "responses" or is_openai else "chat"

@@ -2,21 +2,23 @@
 
 import json
 import math
+import socket
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import aiohttp
 
 from vulnmark.limits import REPLY_BYTES
 from vulnmark.models.failures import CallFailure, classify, reply_too_large
-from vulnmark.models.messages import Call, Reply, Request, Stop, ToolCall, Usage, UserMessage
-from vulnmark.models.protocols import keepalive, wire
-from vulnmark.models.protocols.wire import Json, count
+from vulnmark.models.messages import Call, Reply, Request, Stop, ToolCall, UserMessage
+from vulnmark.models.protocols import wire
+from vulnmark.models.protocols.wire import Json
 from vulnmark.models.routing import Route
 
 _REASONING_FIELDS = ("reasoning_details", "reasoning_content", "reasoning")
 
 
-class ChatAdapter:
+class Adapter:
     def __init__(self, route: Route) -> None:
         self._route = route
         self._url = f"{route.base_url}/chat/completions"
@@ -26,7 +28,7 @@ class ChatAdapter:
             self._headers["Authorization"] = f"Bearer {route.key}"
         # The pool limits requests in flight and their time, so aiohttp must not.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=keepalive.open_socket),
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket),
             timeout=aiohttp.ClientTimeout(total=None),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
@@ -87,11 +89,7 @@ class ChatAdapter:
                 yield {"role": "user", "content": message.text}
             elif isinstance(message, Reply):
                 is_ours = message.call.route == self._route.provider and isinstance(message.replay, dict)
-                yield (
-                    message.replay
-                    if is_ours
-                    else _assistant_turn({"content": message.text}, message.tool_calls)
-                )
+                yield message.replay if is_ours else _turn({"content": message.text}, message.tool_calls)
             else:
                 for result in message.results:
                     yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
@@ -99,11 +97,11 @@ class ChatAdapter:
     def _reply(self, body: Json, headers: Mapping[str, str], position: int) -> Reply:
         choice = (body.get("choices") or [{}])[0]
         finish = choice.get("finish_reason")
-        usage = body.get("usage")
-        call = Call(answered_by=body.get("model") or None, usage=_usage(usage), cost_usd=_cost(usage))
+        usage = wire.openai_usage(body.get("usage"), "prompt", "completion")
+        call = Call(answered_by=body.get("model") or None, usage=usage, cost_usd=_cost(body.get("usage")))
         if body.get("error") or choice.get("error") or finish == "error":
             error = body.get("error") or choice.get("error") or "the reply ended in an error"
-            raise classify(200, {"error": error}, headers).billed(call)
+            raise classify(200, {"error": error}, headers, call)
         if not choice:
             raise CallFailure("bad_reply", "the reply has no choices", call=call)
         message = choice["message"]
@@ -115,7 +113,7 @@ class ChatAdapter:
             return Reply(text=message.get("refusal") or text, call=call)
         if not (finish or calls or text.strip()):
             raise CallFailure("empty_reply", "the reply is empty and unfinished", call=call)
-        return Reply(text=text, tool_calls=calls, call=call, replay=_assistant_turn(message, calls))
+        return Reply(text=text, tool_calls=calls, call=call, replay=_turn(message, calls))
 
     def _answer(self, message: Json) -> str:
         """The content, without any reasoning that the server left in it."""
@@ -128,6 +126,13 @@ class ChatAdapter:
         if opened or (may_be_open and "</think>" in content):
             content = content.partition("</think>")[2].lstrip()
         return str(content)
+
+
+def _open_socket(address_info: tuple[Any, ...]) -> socket.socket:
+    opened = socket.socket(*address_info[:3])
+    for option in wire.KEEPALIVE:
+        opened.setsockopt(*option)
+    return opened
 
 
 def _provider_fields(route: Route, request: Request) -> Json:
@@ -161,7 +166,7 @@ def _tool_calls(message: Json, position: int) -> list[ToolCall]:
     return calls
 
 
-def _assistant_turn(message: Json, calls: list[ToolCall]) -> Json:
+def _turn(message: Json, calls: list[ToolCall]) -> Json:
     turn: Json = {"role": "assistant", "content": message.get("content") or (None if calls else "")}
     turn |= {name: message[name] for name in _REASONING_FIELDS if message.get(name) is not None}
     if calls:
@@ -186,16 +191,6 @@ def _stop(choice: Json, calls: list[ToolCall]) -> Stop:
     if "length" in reasons:
         return "truncated"
     return "tool_calls" if calls else "end"
-
-
-def _usage(usage: object) -> Usage:
-    return Usage(
-        input_tokens=count(usage, "prompt_tokens"),
-        output_tokens=count(usage, "completion_tokens"),
-        cached_input_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
-        cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
-        reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
-    )
 
 
 def _cost(usage: object) -> float | None:

@@ -34,16 +34,10 @@ _STOPS: dict[str, Stop] = {
 }
 
 
-class MessagesAdapter:
+class Adapter:
     def __init__(self, route: Route) -> None:
         self._route = route
-        self._client = anthropic.AsyncAnthropic(
-            api_key=route.key,
-            base_url=route.base_url,
-            max_retries=0,
-            timeout=None,
-            http_client=sdk_http.http_client(route),
-        )
+        self._client = anthropic.AsyncAnthropic(**sdk_http.client_options(route))
         self._messages = AsyncMessages(self._client)
 
     async def close(self) -> None:
@@ -65,7 +59,8 @@ class MessagesAdapter:
                     if body["stop_reason"] != "pause_turn":
                         return _reply(body, blocks, call)
             except CallFailure as failure:
-                raise failure.billed(call) from failure.__cause__
+                failure.call = call
+                raise
             parameters["messages"] = [*history, {"role": "assistant", "content": blocks}]
         raise CallFailure("bad_reply", f"the turn was paused {_MOST_PAUSES} times", call=call)
 
@@ -92,19 +87,8 @@ class MessagesAdapter:
 
     async def _stream(self, parameters: Json) -> Json:
         async with self._messages.stream(**parameters) as stream:
-            try:
-                message = await stream.get_final_message()
-                content = message.to_json(warnings=False)
-            # The SDK meets a stream that is empty or out of order with whichever of these comes first.
-            except (
-                AssertionError,
-                RuntimeError,
-                ValueError,
-                LookupError,
-                TypeError,
-                AttributeError,
-            ) as error:
-                raise CallFailure("bad_reply", f"the reply is not a stream of events ({error!r})") from error
+            with wire.expecting("a stream of events"):
+                content = (await stream.get_final_message()).to_json(warnings=False)
         return wire.json_object(200, content.encode(), {})
 
     def _parameters(self, request: Request, temperature: float | None) -> Json:

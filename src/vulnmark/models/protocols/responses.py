@@ -7,25 +7,19 @@ import openai
 from openai.resources.responses import AsyncResponses
 
 from vulnmark.models.failures import CallFailure, classify
-from vulnmark.models.messages import Call, Reply, Request, Usage, UserMessage
+from vulnmark.models.messages import Call, Reply, Request, UserMessage
 from vulnmark.models.protocols import sdk_http, wire
-from vulnmark.models.protocols.wire import Json, count
+from vulnmark.models.protocols.wire import Json
 from vulnmark.models.routing import Route
 
 _SMALLEST_CAP = 16
 _NO_REASONING_TO_INCLUDE = ("param: include", "encrypted content is not supported")
 
 
-class ResponsesAdapter:
+class Adapter:
     def __init__(self, route: Route) -> None:
         self._route = route
-        self._client = openai.AsyncOpenAI(
-            api_key=route.key,
-            base_url=route.base_url,
-            max_retries=0,
-            timeout=None,
-            http_client=sdk_http.http_client(route),
-        )
+        self._client = openai.AsyncOpenAI(**sdk_http.client_options(route))
         self._responses = AsyncResponses(self._client).with_raw_response
         self._can_encrypt_reasoning = True
 
@@ -97,9 +91,10 @@ def _rebuilt(reply: Reply) -> Iterator[Json]:
 
 
 def _reply(body: Json, headers: Mapping[str, str], cap: int | None, position: int) -> Reply:
-    call = Call(answered_by=body.get("model") or None, usage=_usage(body.get("usage")))
+    usage = wire.openai_usage(body.get("usage"), "input", "output")
+    call = Call(answered_by=body.get("model") or None, usage=usage)
     if body.get("error"):
-        raise classify(200, body, headers).billed(call)
+        raise classify(200, body, headers, call)
     if (status := body.get("status", "completed")) not in ("completed", "incomplete"):
         raise CallFailure("server_error", f"the response's status is {status}", call=call)
     items = body["output"]
@@ -133,13 +128,3 @@ def _answering_messages(items: list[Json]) -> list[Json]:
     """Commentary on the way to a final answer is not part of it."""
     messages = [item for item in items if item["type"] == "message"]
     return [item for item in messages if item.get("phase") == "final_answer"] or messages
-
-
-def _usage(usage: object) -> Usage:
-    return Usage(
-        input_tokens=count(usage, "input_tokens"),
-        output_tokens=count(usage, "output_tokens"),
-        cached_input_tokens=count(usage, "input_tokens_details", "cached_tokens"),
-        cache_write_tokens=count(usage, "input_tokens_details", "cache_write_tokens"),
-        reasoning_tokens=count(usage, "output_tokens_details", "reasoning_tokens"),
-    )

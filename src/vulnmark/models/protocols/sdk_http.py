@@ -6,7 +6,7 @@ import httpx2
 
 from vulnmark.limits import REPLY_BYTES
 from vulnmark.models.failures import CallFailure, classify, reply_too_large
-from vulnmark.models.protocols import keepalive, wire
+from vulnmark.models.protocols import wire
 from vulnmark.models.routing import Route
 
 
@@ -40,12 +40,19 @@ class _LimitedTransport(httpx2.AsyncHTTPTransport):
         )
 
 
-def http_client(route: Route) -> httpx2.AsyncClient:
-    """The pool limits requests in flight and their time, so this client does not."""
+def client_options(route: Route) -> wire.Json:
+    """For either SDK's client. The pool retries, and limits requests in flight and their time."""
     transport = _LimitedTransport(
-        proxy=route.proxy, limits=httpx2.Limits(max_connections=None), socket_options=keepalive.SOCKET_OPTIONS
+        proxy=route.proxy, limits=httpx2.Limits(max_connections=None), socket_options=wire.KEEPALIVE
     )
-    return httpx2.AsyncClient(transport=transport, follow_redirects=False, timeout=None)
+    client = httpx2.AsyncClient(transport=transport, follow_redirects=False, timeout=None)
+    return {
+        "api_key": route.key,
+        "base_url": route.base_url,
+        "max_retries": 0,
+        "timeout": None,
+        "http_client": client,
+    }
 
 
 def status_failure(response: httpx2.Response) -> CallFailure:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -11,11 +12,18 @@ from pydantic_core import from_json
 
 from vulnmark.limits import KIB
 from vulnmark.models.failures import CallFailure, classify
-from vulnmark.models.messages import Reply, Request, ToolCall, UserMessage
+from vulnmark.models.messages import Reply, Request, ToolCall, Usage, UserMessage
 
 Json = dict[str, Any]
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+# A connection is silent while a model thinks, and routers drop silent ones within minutes: probe each minute.
+KEEPALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
+    (socket.IPPROTO_TCP, getattr(socket, name), 60)
+    # macOS has its own name for the first.
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL")
+    if hasattr(socket, name)
+]
 
 
 class Adapter(Protocol):
@@ -54,7 +62,7 @@ def expecting(shape: str) -> Iterator[None]:
     """Wrap the reading of a reply, so that JSON of another shape is a failure to retry."""
     try:
         yield
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError, AssertionError, RuntimeError) as error:
         raise CallFailure("bad_reply", f"the reply is not {shape} ({type(error).__name__})") from error
 
 
@@ -63,6 +71,17 @@ def count(usage: object, *path: str) -> int | None:
     for name in path:
         usage = usage.get(name) if isinstance(usage, dict) else None
     return usage if type(usage) is int and 0 <= usage < 2**40 else None
+
+
+def openai_usage(usage: object, sent: str, written: str) -> Usage:
+    """Chat Completions and Responses count alike, under their own words for what is sent and written."""
+    return Usage(
+        input_tokens=count(usage, f"{sent}_tokens"),
+        output_tokens=count(usage, f"{written}_tokens"),
+        cached_input_tokens=count(usage, f"{sent}_tokens_details", "cached_tokens"),
+        cache_write_tokens=count(usage, f"{sent}_tokens_details", "cache_write_tokens"),
+        reasoning_tokens=count(usage, f"{written}_tokens_details", "reasoning_tokens"),
+    )
 
 
 def tool_call(call_id: object, name: str, arguments: object, fallback_id: str) -> ToolCall:
