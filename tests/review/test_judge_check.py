@@ -41,9 +41,9 @@ def test_kappa_matches_a_worked_example():
 
     agreement = agreement_of(decisions)
 
-    assert (agreement.rate, agreement.kappa) == pytest.approx((0.7, 0.4))
-    assert (agreement.wrongly_passed, agreement.wrongly_failed) == (10, 5)
-    assert agreement_of([(True, True)]).kappa is None
+    assert (agreement["rate"], agreement["kappa"]) == pytest.approx((0.7, 0.4))
+    assert (agreement["wrongly_passed"], agreement["wrongly_failed"]) == (10, 5)
+    assert agreement_of([(True, True)])["kappa"] is None
 
 
 def test_the_bundled_answers_are_as_documented():

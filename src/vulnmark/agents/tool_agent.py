@@ -15,7 +15,6 @@ from vulnmark.models.messages import (
     Reply,
     Request,
     Settings,
-    ToolResult,
     ToolResults,
     UserMessage,
 )
@@ -92,9 +91,7 @@ async def _restore_edits(tools: Tools, transcript: Transcript) -> None:
 
 
 def _turns(transcript: Transcript) -> list[Turn]:
-    answers: list[list[ToolResult]] = [
-        each.results for each in transcript.messages if isinstance(each, ToolResults)
-    ]
+    answers = [each.results for each in transcript.messages if isinstance(each, ToolResults)]
     return [
         Turn(
             tool_calls_and_results=[

@@ -11,7 +11,6 @@ from vulnmark.models.messages import Call, Reply, ToolResults
 
 FORMAT_VERSION = 1
 
-
 StopReason = Literal["finished", "out_of_turns", "refused", "truncated", "context_overflow"]
 
 
@@ -29,7 +28,7 @@ class Turn(BaseModel):
 
 
 class Transcript:
-    """Replies and their tool results, in turn. `key` stands for all that the model was shown and set to."""
+    """Replies and their tool results, in turn. A file that was begun under another `key` is set aside."""
 
     def __init__(self, path: Path, key: str) -> None:
         self.path = path

@@ -1,11 +1,11 @@
-"""Reviewers that need no model, to show what a score is worth."""
+"""Bandit and the constant answers, as models that cost nothing."""
 
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from vulnmark.errors import UsageError
-from vulnmark.models.messages import Call, Model, ModelError, Reply, Request, UserMessage
+from vulnmark.models.messages import Call, Model, ModelError, Reply, Request
 from vulnmark.models.names import is_baseline
 
 UNSUPPORTED = "unsupported"
@@ -26,8 +26,7 @@ class _Baseline:
     review: Callable[[str], str]
 
     async def generate(self, request: Request) -> Reply:
-        prompt = "\n".join(message.text for message in request.messages if isinstance(message, UserMessage))
-        text = await asyncio.to_thread(self.review, prompt)
+        text = await asyncio.to_thread(self.review, request.prompt)
         return Reply(text=text, call=Call(route="baseline", cost_usd=0.0))
 
 

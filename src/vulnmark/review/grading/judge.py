@@ -21,6 +21,7 @@ SCORE_NAME = "llm_judge"
 _SETTINGS = Settings(temperature=0.0, max_tokens=4096)
 _AFTER_TRUNCATION = Settings(temperature=0.0, max_tokens=16_000)
 _REPLY_SHOWN = 200
+_ZEROED = ("vulnerability_type", "impact", "code_evidence")
 
 _PROMPT = """\
 You are grading one answer to a security code review against a rubric.
@@ -95,7 +96,7 @@ def judge_prompt(case: Case, prompt: str, answer: str) -> str:
 
 
 def verdict_key(judge_model: str, case: Case, prompt: str, answer: str) -> str:
-    """Stands for all that a verdict depends on."""
+    """A hash of all that a verdict depends on, under which it is saved and found again."""
     return key_of(judge_model, judge_prompt(case, prompt, answer))
 
 
@@ -149,13 +150,10 @@ def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True, default=str)
 
 
-_ZEROED = ("vulnerability_type", "impact", "code_evidence")
-
-
 def apply_guardrails(
     case: Case, polarity: str, dimensions: Mapping[str, float]
 ) -> tuple[dict[str, float], list[dict[str, str]]]:
-    """The dimensions that count, and the guardrail that changed them, if any. Unclear never does."""
+    """Zero the scores of an answer that plainly calls safe code vulnerable, or the reverse, and say why."""
     if case.is_safe and polarity == "finding":
         expected, observed = "no_vulnerability", "asserted_vulnerability"
     elif not case.is_safe and polarity == "no_finding":

@@ -2,37 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
 from typing import Any
 
 from vulnmark.review.judge_check.checking import FORMAT_VERSION, Graded, JudgedAnswers
 
 
-@dataclass(frozen=True)
-class Agreement:
-    total: int
-    agreed: int
-    wrongly_passed: int
-    wrongly_failed: int
-    rate: float | None
-    kappa: float | None
-    """Cohen's: 1 is perfect, and 0 is what chance gives. None if labels and decisions are all alike."""
-
-
-def agreement_of(decisions: Iterable[tuple[bool, bool]]) -> Agreement:
-    """From each answer's (label, decision)."""
+def agreement_of(decisions: Iterable[tuple[bool, bool]]) -> dict[str, Any]:
+    """Counts, rate and Cohen's kappa (1 is perfect, 0 is chance) over each answer's (label, decision)."""
     counts = Counter(decisions)
     total, agreed = counts.total(), counts[True, True] + counts[False, False]
     correct, passed = counts[True, True] + counts[True, False], counts[True, True] + counts[False, True]
     by_chance = correct * passed + (total - correct) * (total - passed)
-    return Agreement(
-        total=total,
-        agreed=agreed,
-        wrongly_passed=counts[False, True],
-        wrongly_failed=counts[True, False],
-        rate=agreed / total if total else None,
-        kappa=(agreed * total - by_chance) / (total**2 - by_chance) if by_chance < total**2 else None,
-    )
+    return {
+        "total": total,
+        "agreed": agreed,
+        "wrongly_passed": counts[False, True],
+        "wrongly_failed": counts[True, False],
+        "rate": agreed / total if total else None,
+        # Labels and decisions that are all alike have no kappa.
+        "kappa": (agreed * total - by_chance) / (total**2 - by_chance) if by_chance < total**2 else None,
+    }
 
 
 def summarise(check: JudgedAnswers, judge_model: str) -> dict[str, Any]:
@@ -44,7 +33,7 @@ def summarise(check: JudgedAnswers, judge_model: str) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "judge_model": judge_model,
         "judge_alone": _alone(graded),
-        "with_guardrails": asdict(guarded),
+        "with_guardrails": guarded,
         "by_kind": {kind: _alone(each for each in graded if each.answer.kind == kind) for kind in kinds},
         "misses": [
             _miss(each)
@@ -58,7 +47,7 @@ def summarise(check: JudgedAnswers, judge_model: str) -> dict[str, Any]:
 
 
 def _alone(graded: Iterable[Graded]) -> dict[str, Any]:
-    return asdict(agreement_of((each.answer.correct, each.passed) for each in graded))
+    return agreement_of((each.answer.correct, each.passed) for each in graded)
 
 
 def _miss(graded: Graded) -> dict[str, Any]:

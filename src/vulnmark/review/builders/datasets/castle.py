@@ -1,14 +1,13 @@
 """CASTLE: small C programs, each vulnerable or safe, under `tests` in one JSON file."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from vulnmark.files import read_json, validated
 from vulnmark.limits import DATASET_BYTES
 from vulnmark.review.builders.cases import Code, GeneratedCase, control_rubric
 from vulnmark.review.builders.comments import without_hints
-from vulnmark.review.builders.datasets.labels import consistent
+from vulnmark.review.builders.datasets.labels import Labelled, consistent
 from vulnmark.review.builders.evidence import quoted
 from vulnmark.review.builders.flaw_classes import class_of, naming_pattern
 from vulnmark.review.builders.rows import Cwe, Flag, Row, SourceCode
@@ -41,22 +40,15 @@ class _Document(Row):
     tests: list[_Test]
 
 
-@dataclass(frozen=True)
-class _Program:
-    place: str
-    texts: dict[bool, str]
-    test: _Test
-
-
 def read_castle(files: list[Path]) -> Selection:
     programs = [
-        _Program(f"{path}: tests.{index}", {test.vulnerable: _without_label(test.code)}, test)
+        Labelled(f"{path}: tests.{index}", {test.vulnerable: _without_label(test.code)}, test)
         for path in files
         for index, test in enumerate(validated(_Document, read_json(path, DATASET_BYTES), path).tests)
     ]
     selection = Selection()
     # In the order of a hash, the first cases are a fair sample.
-    cases = map(_draft, consistent(programs, selection, "program"))
+    cases = map(_case, consistent(programs, selection, "program"))
     selection.cases = sorted(cases, key=lambda generated: generated.id)
     return selection
 
@@ -70,8 +62,8 @@ def _in_case_of(word: str, mask: str) -> str:
     return mask.upper() if word.isupper() else mask.title() if word.istitle() else mask
 
 
-def _draft(program: _Program) -> GeneratedCase:
-    test, flaw = program.test, class_of(program.test.cwe)
+def _case(program: Labelled[_Test]) -> GeneratedCase:
+    test, flaw = program.row, class_of(program.row.cwe)
     code, description = program.texts[test.vulnerable], test.description.strip()
     if test.vulnerable:
         lines = dict(enumerate(test.code.split("\n"), 1))

@@ -1,25 +1,24 @@
 """Drop the rows of a data set whose labels contradict or repeat each other."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 from vulnmark.review.builders.writing import Selection
 
-
-class Labelled(Protocol):
-    @property
-    def place(self) -> str: ...
-
-    @property
-    def texts(self) -> Mapping[bool, str]:
-        """The code as a model will see it, by whether it is vulnerable."""
+RowT = TypeVar("RowT")
 
 
-_LabelledT = TypeVar("_LabelledT", bound=Labelled)
+@dataclass(frozen=True)
+class Labelled(Generic[RowT]):
+    place: str
+    texts: Mapping[bool, str]
+    """The code as a model will see it, by whether it is vulnerable."""
+    row: RowT
 
 
-def consistent(rows: Sequence[_LabelledT], selection: Selection, noun: str) -> Iterator[_LabelledT]:
-    """The others are counted in `selection`. A pair stays or goes whole."""
+def consistent(rows: Sequence[Labelled[RowT]], selection: Selection, noun: str) -> Iterator[Labelled[RowT]]:
+    """The rows that can be trusted. The others are counted in `selection`. A pair stays or goes whole."""
     essences = [{label: _essence(text) for label, text in row.texts.items()} for row in rows]
     # A pair whose sides are equal says nothing, so it cannot contradict another row.
     informative = [each for each in essences if len(set(each.values())) == len(each)]

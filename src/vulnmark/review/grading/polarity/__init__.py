@@ -5,9 +5,8 @@ A verdict from here can overrule a judge, so every doubt comes out as `unclear`.
 
 import re
 
-from vulnmark.review.grading.polarity.fields import read_fields
-from vulnmark.review.grading.polarity.layout import as_plain_lines, without_code_blocks
-from vulnmark.review.grading.polarity.prose import Polarity, read_prose
+from vulnmark.review.grading.polarity.fields import as_plain_lines, read_fields, without_code_blocks
+from vulnmark.review.grading.polarity.prose import Polarity, decide, read_signals
 
 __all__ = ["Polarity", "read_polarity"]
 
@@ -25,4 +24,4 @@ def read_polarity(text: str) -> Polarity:
     lines = as_plain_lines(answer[:_CHARACTERS_READ])
     if stated := read_fields(lines):
         return stated
-    return read_prose(without_code_blocks(lines)) if len(answer) <= _CHARACTERS_READ else "unclear"
+    return decide(read_signals(without_code_blocks(lines))) if len(answer) <= _CHARACTERS_READ else "unclear"

@@ -62,11 +62,8 @@ _SENTENCE_WORDS = 3
 _FIRST_BAD = re.compile(_BAD)
 
 
-def read_prose(text: str) -> Polarity:
-    return decide(read_signals(text))
-
-
 def read_signals(text: str) -> list[Signal]:
+    """What each clause of the lower-case `text` says, in order."""
     cues = _CHECKLIST.sub("", _DEFENCE.sub(c.WORD, c.as_cues(text)))
     return [signal for sentence in cues.split(c.STOP) if sentence for signal in _read_sentence(sentence)]
 
