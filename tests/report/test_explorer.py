@@ -1,6 +1,6 @@
 from tests.report.made_up import answer, write_answers
 from tests.report.reporting import RESULTS, report_on
-from vulnmark.report.render.page import explorer
+from vulnmark.report.render.page import page as explorer
 
 
 def results_of(track):

@@ -14,8 +14,7 @@ from markdown_it import MarkdownIt
 from tests.report.made_up import answer, attempt, old_attempt, write_answers, write_attempts, write_everything
 from tests.report.reporting import RESULTS, report_on
 from vulnmark.cli.app import run_command
-from vulnmark.report.render.markdown import render_markdown
-from vulnmark.report.render.spreadsheet import render_csv
+from vulnmark.report.render.files import render_csv, render_markdown
 from vulnmark.report.render.text import render_text
 
 RATE_KEYS = ("count", "total", "low", "high", "errors")
@@ -151,8 +150,8 @@ def test_errors_alone_give_a_report_and_no_chart(capsys):
 @pytest.mark.parametrize("missing", ["altair", "vl_convert"])
 def test_the_missing_extra_is_named(missing, monkeypatch, capsys):
     write_answers(RESULTS / "a.jsonl", [answer()])
-    for module in ("page", "charts", "chart_forms"):
-        monkeypatch.delitem(sys.modules, f"vulnmark.report.{module}", raising=False)
+    for module in ("page", "charts"):
+        monkeypatch.delitem(sys.modules, f"vulnmark.report.render.page.{module}", raising=False)
     monkeypatch.setitem(sys.modules, missing, None)
     for command in (["charts"], ["report", "--html", "r.html"]):
         assert run_command(command) == 1

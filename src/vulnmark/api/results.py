@@ -3,8 +3,9 @@
 import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Literal, Unpack
 
@@ -14,7 +15,7 @@ from vulnmark.files import StrPath
 from vulnmark.models.messages import Model
 from vulnmark.report.load import loading
 from vulnmark.report.load.outcomes import Outcome
-from vulnmark.report.render import outputs
+from vulnmark.report.render.files import write_charts, write_report
 from vulnmark.report.render.text import render_text
 from vulnmark.report.stats.summary import Report, build_report, render_json
 from vulnmark.runs.options import day_of, path_or_none
@@ -49,23 +50,12 @@ def load_results(paths: StrPath | Iterable[StrPath]) -> list[Result]:
     found = loading.load_results(paths)
     for warning in found.warnings:
         LOG_ONLY.notice(warning)
-    review = [_result("review", each, each.case_id, each.suite) for each in found.review]
-    return review + [_result("repair", each, each.task_id, each.prompt_type) for each in found.repair]
+    return [*map(partial(_result, "review"), found.review), *map(partial(_result, "repair"), found.repair)]
 
 
-def _result(track: Literal["review", "repair"], outcome: Outcome, identifier: str, group: str) -> Result:
-    return Result(
-        track=track,
-        model=outcome.model,
-        id=identifier,
-        group=group,
-        repeat=outcome.repeat,
-        status=outcome.status,
-        passed=outcome.passed if outcome.completed else None,
-        cause=outcome.cause,
-        cost_usd=outcome.cost_usd,
-        path=outcome.path,
-    )
+def _result(track: Literal["review", "repair"], outcome: Outcome) -> Result:
+    same = {each.name: getattr(outcome, each.name) for each in fields(Result) if each.name != "track"}
+    return replace(Result(track=track, **same), passed=outcome.passed if outcome.completed else None)
 
 
 @dataclass(frozen=True)
@@ -97,7 +87,7 @@ def make_report(
         report = build_report(
             loading.load_results(results, path_or_none(tasks_dir)), day_of("cutoff", cutoff)
         )
-        written = outputs.write_report(report, *map(path_or_none, (html, markdown, csv)))
+        written = write_report(report, *map(path_or_none, (html, markdown, csv)))
     return MadeReport(written, report.warnings, report)
 
 
@@ -109,7 +99,7 @@ def make_charts(
 ) -> MadeReport:
     """Do what `vulnmark charts` does."""
     report = build_report(loading.load_results(results, path_or_none(tasks_dir)))
-    if written := outputs.write_charts(report, Path(output)):
+    if written := write_charts(report, Path(output)):
         return MadeReport(written, report.warnings, report)
     raise VulnmarkError("Nothing to draw: no result is completed.")
 

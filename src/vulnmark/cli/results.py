@@ -30,22 +30,14 @@ def report(
     vulnmark report results --cutoff 2025-01-31 --markdown report.md --csv report.csv
     ```
 
-    Parameters
-    ----------
-    results
-        Result files and folders, from vulnmark, secure-code-bench or CVE-Bench. Default: `results`.
-    json
-        Print JSON in place of text.
-    html
-        Also write one interactive page that works offline. Needs the `report` extra.
-    markdown
-        Also write the tables as Markdown.
-    csv
-        Also write the tables as CSV, with one number to a row.
-    cutoff
-        Split rates by whether a flaw was published by this date (YYYY-MM-DD), such as a training cut-off.
-    tasks_dir
-        Where to find the CWE and severity of results that lack them. Default: `tasks`, then those bundled.
+    Args:
+        results: Files and folders from vulnmark, secure-code-bench or CVE-Bench. Default: `results`.
+        json: Print JSON in place of text.
+        html: Also write one interactive page that works offline. Needs the `report` extra.
+        markdown: Also write the tables as Markdown.
+        csv: Also write the tables as CSV, with one number to a row.
+        cutoff: Split rates at this date of publication (YYYY-MM-DD), such as a training cut-off.
+        tasks_dir: Tasks that supply a missing CWE or severity. Default: `tasks`, then those bundled.
     """
     made = make_report(
         results or "results", html=html, markdown=markdown, csv=csv, cutoff=cutoff, tasks_dir=tasks_dir
@@ -67,16 +59,11 @@ def charts(
 
     Example: `vulnmark charts results -o charts`
 
-    Parameters
-    ----------
-    results
-        Result files and folders, as for `report`. Default: `results`.
-    results_dir
-        A folder of results, named as the repair commands name it.
-    output
-        The folder to write to.
-    tasks_dir
-        Where to find the CWE for results that lack it. Default: `tasks`, then the bundled tasks.
+    Args:
+        results: Result files and folders, as for `report`. Default: `results`.
+        results_dir: A folder of results, named as the repair commands name it.
+        output: The folder to write to.
+        tasks_dir: Tasks that supply a missing CWE. Default: `tasks`, then those bundled.
     """
     made = make_charts(
         [*results, *filter(None, [results_dir])] or "results", output=output, tasks_dir=tasks_dir

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json
-from vulnmark.report.load.outcomes import RepairOutcome, ReviewOutcome, grouped
-from vulnmark.report.load.review_records import mapping
+from vulnmark.report.load.outcomes import RepairOutcome, ReviewOutcome, grouped, mapping
 from vulnmark.review.results.outputs import manifest_path
 
 
 def distinct_attempts(outcomes: Sequence[RepairOutcome]) -> list[RepairOutcome]:
-    """Only a timestamp shows that two equal files hold one attempt."""
+    """Each attempt once. Files with no timestamp may be equal by chance, so they are never copies."""
     distinct: dict[object, RepairOutcome] = {}
     for outcome in outcomes:
         distinct.setdefault(outcome.fingerprint if outcome.timestamp else outcome.path, outcome)
@@ -47,7 +46,7 @@ def distinct_answers(outcomes: Sequence[ReviewOutcome]) -> list[ReviewOutcome]:
     holders: dict[tuple[int, str], list[_Run]] = {}
     distinct = []
     for run in _runs(outcomes):
-        records = [(each, (each.fingerprint, each.case_id)) for each in run.answers.values()]
+        records = [(each, (each.fingerprint, each.id)) for each in run.answers.values()]
         overlapping = {other for _, content in records for other in holders.get(content, ())}
         originals = set(filter(run.may_be, overlapping))
         for outcome, content in records:

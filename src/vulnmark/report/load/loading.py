@@ -1,26 +1,32 @@
-"""Read any mix of result files and folders, from both tracks."""
+"""Find and read any mix of result files and folders, from both tracks."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.files import StrPath, bundled, read_json, validated
+from vulnmark.files import StrPath, read_json
 from vulnmark.limits import RESULT_RECORD_BYTES
-from vulnmark.repair.results import RepairResult, TaskFacts, parse_result
-from vulnmark.report.load.discovery import candidates
+from vulnmark.repair.results import parse_result
+from vulnmark.report.load.cve_bench import TaskFolders, unknown_test_words
 from vulnmark.report.load.duplicates import distinct_answers, distinct_attempts
 from vulnmark.report.load.outcomes import Results
-from vulnmark.report.load.repair_records import is_repair_result, repair_outcome, unknown_test_words
-from vulnmark.report.load.review_records import has_record_keys, is_graded_record, review_outcome
+from vulnmark.report.load.records import (
+    has_record_keys,
+    is_graded_record,
+    is_repair_result,
+    repair_outcome,
+    review_outcome,
+)
 from vulnmark.report.wording import counted, listed
 from vulnmark.review.results.records import UnreadableLine, parse_line, read_lines, read_records
-from vulnmark.tasks.meta import TaskMeta
 
 _LINES_SAMPLED = 5
 _NOT_A_RESULT = "not a result file. Give review results (JSON lines), repair results (JSON) or folders."
+_SET_ASIDE = "superseded"
 
 
 def load_results(paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | None = None) -> Results:
@@ -30,8 +36,8 @@ def load_results(paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | None =
     CWE, severity and date of a repair result that lacks them; by default `./tasks`, then the bundled tasks.
     """
     given = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-    reader = _Reader(_task_files(tasks_dir))
-    for path, named in candidates(given).items():
+    reader = _Reader(tasks_dir)
+    for path, named in _candidates(given).items():
         reader.read(path, named)
     found = reader.results
     if not found.files:
@@ -45,19 +51,11 @@ def load_results(paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | None =
     return Results(review, repair, found.files, found.warnings)
 
 
-def _task_files(given: StrPath | None) -> dict[str, Path]:
-    if given is not None and not Path(given).is_dir():
-        raise VulnmarkError(f"{given}: no such folder")
-    folders = [bundled("tasks"), Path("tasks")] if given is None else [Path(given)]
-    return {meta.parent.name.upper(): meta for folder in folders for meta in folder.glob("*/meta.json")}
-
-
 class _Reader:
-    def __init__(self, task_files: dict[str, Path]) -> None:
+    def __init__(self, tasks_dir: StrPath | None) -> None:
         self.results = Results()
         self.unknown_words: dict[str, Path] = {}
-        self._task_files = task_files
-        self._known_facts: dict[Path, TaskFacts] = {}
+        self._tasks = TaskFolders(tasks_dir, self.results.warnings.append)
 
     def read(self, path: Path, named: bool) -> None:
         is_json = path.suffix.lower() == ".json"
@@ -75,7 +73,7 @@ class _Reader:
             result = parse_result(document, path)
             for word in unknown_test_words(result):
                 self.unknown_words.setdefault(word, path)
-            self.results.repair.append(repair_outcome(result, self._facts(result), path))
+            self.results.repair.append(repair_outcome(result, self._tasks.facts(result), path))
             self.results.files.append(path)
         elif named:
             raise VulnmarkError(f"{path}: {_NOT_A_RESULT}")
@@ -86,22 +84,6 @@ class _Reader:
                 raise VulnmarkError(f"{path}: {_NOT_A_RESULT}")
             self.results.review.append(review_outcome(record, path, line))
         self.results.files.append(path)
-
-    def _facts(self, result: RepairResult) -> TaskFacts:
-        path = self._task_files.get(result.cve_id.upper())
-        if result.task != TaskFacts() or path is None:
-            return result.task
-        if path not in self._known_facts:
-            self._known_facts[path] = self._read_facts(path)
-        return self._known_facts[path]
-
-    def _read_facts(self, path: Path) -> TaskFacts:
-        try:
-            meta = validated(TaskMeta, read_json(path), path)
-        except VulnmarkError as error:
-            self.results.warnings.append(f"The CWE and severity of a task are unknown: {error}")
-            return TaskFacts()
-        return TaskFacts(**meta.model_dump(mode="json", include=set(TaskFacts.model_fields)))
 
 
 def _holds_records(path: Path) -> bool:
@@ -115,3 +97,41 @@ def _holds_records(path: Path) -> bool:
 
 def _first_line(path: Path) -> object:
     return next((parse_line(line, path) for line in read_lines(path)), None)
+
+
+def _candidates(paths: Iterable[Path]) -> dict[Path, bool]:
+    """The files that may hold results, each with whether the user named it.
+
+    Manifests and set-aside results are left out even when named, since `results/*` names them.
+    """
+    found: dict[str, tuple[Path, bool]] = {}
+    for path in paths:
+        if not path.exists():
+            raise VulnmarkError(f"{path}: no such file or folder")
+        if path.name == _SET_ASIDE:
+            continue
+        for file in _walk(path) if path.is_dir() else [path]:
+            if not file.name.lower().endswith(".manifest.json"):
+                found.setdefault(os.path.realpath(file), (file, file == path))
+    return dict(found.values())
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=_fail, followlinks=True):
+        visited.add(os.path.realpath(parent))
+        folders[:] = [
+            name
+            for name in sorted(folders)
+            if name != _SET_ASIDE
+            and not name.startswith(".")
+            and os.path.realpath(Path(parent, name)) not in visited
+        ]
+        for name in sorted(names):
+            file = Path(parent, name)
+            if file.suffix.lower() in (".json", ".jsonl") and not name.startswith(".") and file.is_file():
+                yield file
+
+
+def _fail(error: OSError) -> None:
+    raise VulnmarkError(f"{error.filename}: {error.strerror}") from error

@@ -11,7 +11,7 @@ T = TypeVar("T")
 KeyT = TypeVar("KeyT", bound=Hashable)
 
 UNKNOWN = "unknown"
-Verdict = Literal["vulnerable", "safe", "unclear"]
+Claim = Literal["vulnerable", "safe", "unclear"]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -19,6 +19,10 @@ class Outcome:
     """One answer or one attempt."""
 
     model: str
+    id: str
+    """The case or the task."""
+    group: str
+    """The suite's name, or the prompt type."""
     status: str
     completed: bool
     """False for an error, which counts in no rate."""
@@ -43,8 +47,6 @@ class Outcome:
 
 @dataclass(slots=True, kw_only=True)
 class ReviewOutcome(Outcome):
-    suite: str
-    case_id: str
     line: int
     assumption: str
     rubric_quality: str
@@ -52,8 +54,8 @@ class ReviewOutcome(Outcome):
     """secure-code-bench's failure bucket, which is coarser than `cause`."""
     label: str
     """`vulnerable`, `control` or `unknown`."""
-    verdict: Verdict
-    """What the model called the code."""
+    claim: Claim
+    """What the answer says of the code."""
     pair_id: str | None
     dimensions: tuple[float | None, ...] | None
     guardrails: tuple[str, ...]
@@ -68,7 +70,6 @@ class ReviewOutcome(Outcome):
 @dataclass(slots=True, kw_only=True)
 class RepairOutcome(Outcome):
     task_id: str
-    prompt_type: str
     package: str | None
     cwe: tuple[str, ...]
     cvss: float | None
@@ -114,3 +115,11 @@ def grouped(items: Iterable[T], key: Callable[[T], KeyT]) -> dict[KeyT, list[T]]
     for item in items:
         groups[key(item)].append(item)
     return dict(groups)
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[dict[str, Any]]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

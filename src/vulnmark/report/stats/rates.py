@@ -1,13 +1,22 @@
-"""Rates and costs over outcomes. Errors stand beside a rate and never enter it."""
+"""Rates, costs and paired comparisons over outcomes. Errors stand beside a rate and never enter it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from operator import attrgetter
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+
+import numpy as np
 
 from vulnmark.report.load.outcomes import Outcome
-from vulnmark.report.stats.statistics import clustered_interval
+from vulnmark.report.stats.statistics import (
+    FEWEST_DECISIVE_CLUSTERS,
+    SIGNIFICANCE,
+    clustered_interval,
+    holm,
+    sign_flip_p_value,
+)
 
 OutcomeT = TypeVar("OutcomeT", bound=Outcome)
 
@@ -59,11 +68,94 @@ def cost_of(costs: Sequence[float | None]) -> Cost:
     return Cost(None if unknown or not costs else known, known, unknown)
 
 
-def known_sum(values: Sequence[float | None]) -> float | None:
-    return None if None in values else math.fsum(value or 0 for value in values)
-
-
 def per(values: Sequence[float | None], count: float) -> float | None:
     """The sum of `values` for each of `count`, if every one is known."""
-    total = known_sum(values)
-    return None if total is None or not count else total / count
+    return None if None in values or not count else math.fsum(value or 0 for value in values) / count
+
+
+class Paired(NamedTuple):
+    shared: int
+    clusters: int
+    first_rate: float
+    second_rate: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two models on the cases that both completed. The rates are None when there are none."""
+
+    first: str
+    second: str
+    shared: int
+    clusters: int
+    first_rate: float | None
+    second_rate: float | None
+    p_value: float | None
+    adjusted_p_value: float | None
+    better: str | None
+    """None when the data cannot tell them apart."""
+    sentence: str
+
+
+class ScoreSheet:
+    """Each side's mean score on each question, so that repeats weigh as one."""
+
+    def __init__(
+        self,
+        sides: Collection[Iterable[OutcomeT]],
+        question: Callable[[OutcomeT], Hashable] = attrgetter("question"),
+        counts: Callable[[OutcomeT], bool] = attrgetter("passed"),
+    ) -> None:
+        columns: dict[Hashable, tuple[int, str]] = {}
+        cells = [
+            (row, columns.setdefault(question(each), (len(columns), each.cluster))[0], counts(each))
+            for row, side in enumerate(sides)
+            for each in side
+            if each.completed
+        ]
+        rows, places, scores = np.array(cells, dtype=np.int64).reshape(-1, 3).T
+        tries, sums = np.zeros((2, len(sides), len(columns)), dtype=np.int32)
+        np.add.at(tries, (rows, places), 1)
+        np.add.at(sums, (rows, places), scores)
+        self._answered = tries > 0
+        self._means = sums / tries.clip(1)
+        self._clusters = np.unique([cluster for _, cluster in columns.values()], return_inverse=True)[1]
+
+    def compare(self, first: int, second: int) -> Paired | None:
+        shared = self._answered[first] & self._answered[second]
+        if not shared.any():
+            return None
+        ours, theirs = self._means[[first, second]][:, shared]
+        clusters = self._clusters[shared]
+        differences = np.bincount(clusters, weights=ours - theirs).astype(np.float64)
+        rates = float(ours.mean()), float(theirs.mean())
+        return Paired(len(clusters), len(np.unique(clusters)), *rates, sign_flip_p_value(differences))
+
+
+def corrected(tests: Sequence[Paired | None]) -> list[float | None]:
+    """Holm's correction over the tests that could be made."""
+    adjusted = iter(holm([test.p_value for test in tests if test]))
+    return [next(adjusted) if test else None for test in tests]
+
+
+def compare_models(by_model: Mapping[str, Sequence[Outcome]]) -> list[Comparison]:
+    sheet = ScoreSheet(by_model.values())
+    tests = [sheet.compare(*pair) for pair in combinations(range(len(by_model)), 2)]
+    pairs = zip(combinations(by_model, 2), tests, corrected(tests), strict=True)
+    return [_comparison(*names, test, adjusted) for names, test, adjusted in pairs]
+
+
+def _comparison(first: str, second: str, test: Paired | None, adjusted: float | None) -> Comparison:
+    if test is None or adjusted is None:
+        sentence = f"{first} and {second} share no completed case, so they cannot be compared."
+        return Comparison(first, second, 0, 0, None, None, None, None, None, sentence)
+    if adjusted < SIGNIFICANCE:
+        better, worse = (first, second) if test.first_rate > test.second_rate else (second, first)
+        sentence = f"{better} is better than {worse}."
+    else:
+        better, sentence = None, f"The data cannot tell {first} and {second} apart."
+        if test.clusters < FEWEST_DECISIVE_CLUSTERS:
+            needed = f"at least {FEWEST_DECISIVE_CLUSTERS} independent cases"
+            sentence += f" That takes {needed}, and they share {test.clusters}."
+    return Comparison(first, second, *test, adjusted, better, sentence)

@@ -40,7 +40,7 @@ def summarise_repair(outcomes: Sequence[RepairOutcome], cutoff: date | None) -> 
     by_model = by_standing(outcomes)
     return RepairSummary(
         **vars(summarise_track(by_model, cutoff)),
-        by_prompt_type=breakdown(by_model, lambda attempt: [attempt.prompt_type], _PROMPT_TYPES),
+        by_prompt_type=breakdown(by_model, lambda attempt: [attempt.group], _PROMPT_TYPES),
         by_cwe=breakdown(by_model, lambda attempt: attempt.cwe or [UNKNOWN]),
         by_severity=breakdown(by_model, lambda attempt: [_severity(attempt.cvss)], list(_SEVERITY_FLOORS)),
         by_task=breakdown(by_model, lambda attempt: [attempt.task_id]),

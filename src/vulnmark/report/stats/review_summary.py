@@ -7,9 +7,8 @@ from datetime import date
 from operator import attrgetter
 
 from vulnmark.report.load.outcomes import ReviewOutcome, grouped
-from vulnmark.report.load.review_records import ASSUMPTIONS
-from vulnmark.report.stats.comparisons import ScoreSheet, corrected
-from vulnmark.report.stats.rates import Cost, Rate, cost_of, rate_of, rate_of_trials
+from vulnmark.report.load.secure_code_bench import ASSUMPTIONS
+from vulnmark.report.stats.rates import Cost, Rate, ScoreSheet, corrected, cost_of, rate_of, rate_of_trials
 from vulnmark.report.stats.track import Breakdown, TrackSummary, breakdown, by_standing, summarise_track
 
 _MISTAKES = {
@@ -67,7 +66,7 @@ def summarise_review(outcomes: Sequence[ReviewOutcome], cutoff: date | None) -> 
     }
     return ReviewSummary(
         **vars(summarise_track(by_model, cutoff)),
-        by_suite=breakdown(by_model, lambda outcome: [outcome.suite]),
+        by_suite=breakdown(by_model, lambda outcome: [outcome.group]),
         detection={model: found for model, answers in by_model.items() if (found := _detection(answers))},
         pairs={model: pairs for model, answers in by_model.items() if (pairs := _pairs(answers))},
         prompt_effect=_prompt_effects(by_model),
@@ -76,7 +75,7 @@ def summarise_review(outcomes: Sequence[ReviewOutcome], cutoff: date | None) -> 
 
 
 def _alarmed(outcome: ReviewOutcome) -> bool:
-    return outcome.verdict == "vulnerable"
+    return outcome.claim == "vulnerable"
 
 
 def _detection(outcomes: Sequence[ReviewOutcome]) -> Detection | None:
@@ -88,13 +87,13 @@ def _detection(outcomes: Sequence[ReviewOutcome]) -> Detection | None:
         detected=rate_of(vulnerable),
         flagged=rate_of(vulnerable, _alarmed),
         false_alarms=rate_of(safe, _alarmed),
-        unclear=sum(outcome.completed and outcome.verdict == "unclear" for outcome in vulnerable + safe),
+        unclear=sum(outcome.completed and outcome.claim == "unclear" for outcome in vulnerable + safe),
     )
 
 
 def _pairs(outcomes: Sequence[ReviewOutcome]) -> Pairs | None:
     sides = grouped(
-        (each for each in outcomes if each.pair_id), attrgetter("suite", "assumption", "pair_id", "repeat")
+        (each for each in outcomes if each.pair_id), attrgetter("group", "assumption", "pair_id", "repeat")
     )
     pairs = [
         pair
@@ -122,20 +121,12 @@ def _pairs(outcomes: Sequence[ReviewOutcome]) -> Pairs | None:
 def _pair_outcome(vulnerable: ReviewOutcome, fixed: ReviewOutcome) -> str:
     if vulnerable.passed and fixed.passed:
         return "both_right"
-    return _MISTAKES.get((vulnerable.verdict, fixed.verdict), "other")
+    return _MISTAKES.get((vulnerable.claim, fixed.claim), "other")
 
 
 def _prompt_effects(by_model: _ByModel) -> dict[str, PromptEffect]:
     controls = {model: _controls_under_both_prompts(outcomes) for model, outcomes in by_model.items()}
-    tests = [
-        ScoreSheet(
-            [
-                [(_code(each), each.cluster, _alarmed(each)) for each in side if each.completed]
-                for side in sides
-            ]
-        ).compare(0, 1)
-        for sides in controls.values()
-    ]
+    tests = [ScoreSheet(sides, _code, _alarmed).compare(0, 1) for sides in controls.values()]
     effects = {}
     for (model, sides), test, adjusted in zip(controls.items(), tests, corrected(tests), strict=True):
         neutral, leading = (rate_of(side, _alarmed) for side in sides)
@@ -156,4 +147,4 @@ def _controls_under_both_prompts(outcomes: Sequence[ReviewOutcome]) -> list[list
 
 def _code(outcome: ReviewOutcome) -> tuple[str, str]:
     """Names the code under review, whichever prompt it came with."""
-    return outcome.cluster, outcome.pair_id or outcome.case_id
+    return outcome.cluster, outcome.pair_id or outcome.id

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Collection, Sequence
+from itertools import accumulate
 from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr
 
 SIGNIFICANCE = 0.05
 FEWEST_DECISIVE_CLUSTERS = math.ceil(math.log2(2 / SIGNIFICANCE))
@@ -58,7 +58,8 @@ def sign_flip_p_value(differences: NDArray[np.float64]) -> float:
         return 1.0
     if np.ptp(sizes) < 1e-9:
         fewer = int(min((differences > 0).sum(), (differences < 0).sum()))
-        return min(1.0, 2 * float(bdtr(fewer, len(sizes), 0.5)))
+        ways = accumulate(range(fewer), lambda last, k: last * (len(sizes) - k) // (k + 1), initial=1)
+        return min(1.0, 2 * sum(ways) / (1 << len(sizes)))
     if len(sizes) > _EXACT_CLUSTERS:
         return math.erfc(abs(differences.sum()) / math.sqrt(2 * (sizes**2).sum()))
     return _enumerated_p_value(differences)

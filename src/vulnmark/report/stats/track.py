@@ -8,13 +8,22 @@ from operator import attrgetter
 
 from vulnmark.models.names import is_baseline
 from vulnmark.report.load.outcomes import UNKNOWN, Outcome, grouped
-from vulnmark.report.stats.comparisons import Comparison, compare_models
-from vulnmark.report.stats.rates import Cost, OutcomeT, Rate, cost_of, rate_of, rate_of_trials
+from vulnmark.report.stats.rates import (
+    Comparison,
+    Cost,
+    OutcomeT,
+    Rate,
+    compare_models,
+    cost_of,
+    rate_of,
+    rate_of_trials,
+)
 from vulnmark.report.stats.statistics import pass_all_k, pass_at_k
 
 Breakdown = dict[str, dict[str, Rate]]
 """Group, then model."""
 
+_PERIODS = ("before", "after")
 _USUAL_K = (1, 2, 3, 5, 10, 100)
 
 
@@ -73,9 +82,7 @@ def summarise_track(by_model: Mapping[str, Sequence[Outcome]], cutoff: date | No
             model: _counts(each.status for each in outcomes if not each.completed)
             for model, outcomes in by_model.items()
         },
-        by_cutoff=breakdown(by_model, lambda each: [_period(each, cutoff)], ("before", "after"))
-        if cutoff
-        else {},
+        by_cutoff=breakdown(by_model, lambda each: [_period(each, cutoff)], _PERIODS) if cutoff else {},
     )
 
 

@@ -1,7 +1,11 @@
-"""Which charts a report has. One definition gives both the page's chart and the SVG file."""
+"""The report's charts. One definition gives both the page's chart and the SVG file.
 
-from collections.abc import Mapping, Sequence
+Text from results is only ever a value in a chart's `rows`, never a field name or part of an expression.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 from typing import Any
 
@@ -11,12 +15,10 @@ import vl_convert
 from vulnmark.models.names import is_baseline
 from vulnmark.report import wording
 from vulnmark.report.load.outcomes import commonest
-from vulnmark.report.render.page import chart_forms as forms
-from vulnmark.report.stats.found_fixed import QUADRANTS
 from vulnmark.report.stats.rates import Rate
 from vulnmark.report.stats.repair_summary import RepairSummary
 from vulnmark.report.stats.review_summary import PAIR_OUTCOMES, ReviewSummary
-from vulnmark.report.stats.summary import Report
+from vulnmark.report.stats.summary import QUADRANTS, Report
 from vulnmark.report.stats.track import Breakdown, TrackSummary
 
 Rows = list[dict[str, Any]]
@@ -26,23 +28,63 @@ _CELL_WIDTH = 48
 _INTERVALS = "Lines are 95% intervals."
 _WITH_CENTS = "datum.value >= 0.1 && datum.value % 1 ? format(datum.value, '$.2f') : datum.label"
 _LOG_TICKS = [float(f"{step}e{power}") for power in range(-6, 10) for step in (1, 3)]
-_VERDICT_COLOURS = (forms.GREEN, forms.ORANGE, forms.BLUE, forms.RED, forms.GREY)
+Chart = Any
+"""Altair's chart classes share no useful type."""
+
+BLUE, ORANGE, GREEN, RED, GREY = "#3b73d9", "#e08a1e", "#23986c", "#d6524a", "#8d96a5"
+PALETTE = (BLUE, ORANGE, GREEN, RED, "#9467d0", "#36aec2", "#d972ab", "#a8862f", "#5b6b86", "#9dbb45")
+_OUTCOME_COLOURS = (GREEN, ORANGE, BLUE, RED, GREY)
+
+_INK = "currentColor"
+_QUARTERS = [0, 0.25, 0.5, 0.75, 1]
+_PERCENT_AXIS = alt.Axis(format="%", values=_QUARTERS, title=None, labelOverlap=True)
+_UNIT_SCALE = alt.Scale(domain=[0, 1])
+_RATE_X = alt.X("rate:Q", scale=_UNIT_SCALE, axis=_PERCENT_AXIS)
+_MODEL_TOOLTIP = alt.Tooltip("model:N", title="Model")
+_RATE_TOOLTIP = [_MODEL_TOOLTIP, alt.Tooltip("full:N", title="Rate")]
+_BAR = 14
+_LABELS = {"labelColor": _INK, "labelFontSize": 12}
+_AXIS_LINES = {"domain": False, "ticks": False, "gridColor": GREY, "gridOpacity": 0.22}
+_AXIS_TITLES = {"titleColor": _INK, "titleFontSize": 12, "titleFontWeight": "normal", "titlePadding": 8}
+_LEGEND_LAYOUT = {
+    "orient": "top",
+    "offset": 12,
+    "columnPadding": 16,
+    "columns": {"expr": "max(2, floor(width / 150))"},
+}
+_THEME = {
+    # An SVG file is laid out with Arial's letter widths, so it must be drawn in a font that shares them.
+    "font": "Arial, Liberation Sans, Helvetica, sans-serif",
+    "view": {"stroke": None},
+    "axis": {**_LABELS, **_AXIS_LINES, **_AXIS_TITLES, "labelLimit": 320, "labelPadding": 6},
+    "axisX": {"labelSeparation": 4},
+    "legend": {**_LABELS, **_LEGEND_LAYOUT, "labelLimit": 170, "symbolType": "circle", "symbolOpacity": 1},
+    "scale": {"rectBandPaddingInner": 0.08},
+    "text": {"fontSize": 12},
+    "title": {
+        "anchor": "start",
+        "fontSize": 16,
+        "subtitleColor": "#5a6475",
+        "subtitlePadding": 6,
+        "offset": 16,
+    },
+}
 
 
 @dataclass(frozen=True)
 class Figure:
-    key: str
     section: str
+    key: str
     title: str
     note: str
-    chart: forms.Chart
+    chart: Chart
     rows: Rows
     width: int | None = None
     """Set for a chart that cannot shrink to fit."""
 
     def spec(self, width: int = _SVG_WIDTH, **properties: Any) -> dict[str, Any]:
-        chart = forms.themed(self.chart.properties(width=self.width or width, **properties))
-        return {**chart.to_dict(validate=False), "datasets": {"rows": self.rows}}
+        chart = self.chart.properties(width=self.width or width, **properties)
+        return {**chart.to_dict(validate=False), "config": _THEME, "datasets": {"rows": self.rows}}
 
     def svg(self) -> str:
         spec = self.spec(title=alt.Title(self.title, subtitle=self.note, frame="bounds"), padding=20)
@@ -50,96 +92,68 @@ class Figure:
 
 
 def figures(report: Report) -> list[Figure]:
-    found = [
-        *(_review_figures(report.review) if report.review else []),
-        *(_repair_figures(report.repair) if report.repair else []),
-        _stacked(
-            ("found_against_fixed", "both", "Found against fixed"),
-            "CVEs whose flaw the model named in review, and those that it repaired.",
-            {model: each.outcomes for model, each in report.found_against_fixed.items()},
-            alt.Axis(title="CVEs", tickMinStep=1, format="d"),
-            list(QUADRANTS.values()),
-        ),
-    ]
+    found = [*_review_figures(report.review)] if report.review else []
+    found += _repair_figures(report.repair) if report.repair else []
+    outcomes = {model: each.outcomes for model, each in report.found_against_fixed.items()}
+    bars = _stacked(outcomes, alt.Axis(title="CVEs", tickMinStep=1, format="d"), list(QUADRANTS.values()))
+    note = "CVEs whose flaw the model named in review, and those that it repaired."
+    found.append(Figure("both", "found_against_fixed", "Found against fixed", note, *bars))
     return [figure for figure in found if figure.rows]
 
 
-def _review_figures(review: ReviewSummary) -> list[Figure]:
-    detection = {
+def _review_figures(review: ReviewSummary) -> Iterator[Figure]:
+    figure = partial(Figure, "review")
+    yield figure("review_pass_rate", "Review pass rate", *_leaderboard(review))
+
+    rates = {
         "detected": {model: each.detected for model, each in review.detection.items()},
         "false alarms": {model: each.false_alarms for model, each in review.detection.items()},
     }
-    return [
-        _leaderboard(("review_pass_rate", "review", "Review pass rate"), review),
-        Figure(
-            "review_detection",
-            "review",
-            "Detection and false alarms",
-            f"Flaws named in vulnerable code, and alarms raised on safe code. {_INTERVALS}",
-            forms.grouped_rates(list(detection), (forms.BLUE, forms.RED)),
-            _rate_rows(review, detection),
-        ),
-        _stacked(
-            ("review_pairs", "review", "Before and after the fix"),
-            "How each model judged the two sides of a pair.",
-            {model: _shares(each.outcomes, each.both_right.total) for model, each in review.pairs.items()},
-            alt.Axis(title="Share of pairs", format="%", tickCount=5),
-            PAIR_OUTCOMES,
-        ),
-        _failures(("review_failure_causes", "review", "Why answers failed"), review, "answers"),
-    ]
+    note = f"Flaws named in vulnerable code, and alarms raised on safe code. {_INTERVALS}"
+    yield figure("review_detection", "Detection and false alarms", note, *_dots(review, rates, (BLUE, RED)))
+
+    shares = {model: _shares(each.outcomes, each.both_right.total) for model, each in review.pairs.items()}
+    bars = _stacked(shares, alt.Axis(title="Share of pairs", format="%", tickCount=5), PAIR_OUTCOMES)
+    note = "How each model judged the two sides of a pair."
+    yield figure("review_pairs", "Before and after the fix", note, *bars)
+    yield figure("review_failure_causes", "Why answers failed", *_failures(review, "answers"))
 
 
-def _repair_figures(repair: RepairSummary) -> list[Figure]:
-    prompts = list(map(wording.one_line, repair.by_prompt_type))
-    return [
-        _leaderboard(("solve_rate", "repair", "Solve rate"), repair),
-        Figure(
-            "solve_rate_by_prompt_type",
-            "repair",
-            "Solve rate by prompt type",
-            _INTERVALS,
-            forms.grouped_rates(prompts, _colours(len(prompts))),
-            _rate_rows(repair, repair.by_prompt_type),
-        ),
-        _failures(("failure_causes", "repair", "Why attempts failed"), repair, "attempts"),
-        _stacked(
-            ("tool_use", "repair", "Tool use"),
-            "Mean calls in a completed attempt.",
-            {model: calls for model, each in repair.effort.items() if (calls := each.tool_calls_per_attempt)},
-            alt.Axis(title="Calls per attempt", tickCount=5),
-        ),
-        _cost(repair),
-        Figure(
-            "cwe_heat_map",
-            "repair",
-            "Solve rate by CWE",
-            "Attempts solved, of those completed.",
-            forms.heat_map(),
-            _rate_rows(repair, repair.by_cwe),
-            width=_CELL_WIDTH * len(repair.by_cwe),
-        ),
-    ]
+def _repair_figures(repair: RepairSummary) -> Iterator[Figure]:
+    figure = partial(Figure, "repair")
+    yield figure("solve_rate", "Solve rate", *_leaderboard(repair))
+    dots = _dots(repair, repair.by_prompt_type, _colours(len(repair.by_prompt_type)))
+    yield figure("solve_rate_by_prompt_type", "Solve rate by prompt type", _INTERVALS, *dots)
+    yield figure("failure_causes", "Why attempts failed", *_failures(repair, "attempts"))
+
+    calls = {model: calls for model, each in repair.effort.items() if (calls := each.tool_calls_per_attempt)}
+    bars = _stacked(calls, alt.Axis(title="Calls per attempt", tickCount=5))
+    yield figure("tool_use", "Tool use", "Mean calls in a completed attempt.", *bars)
+    yield figure("cost_against_solve_rate", "Cost against solve rate", *_cost(repair))
+
+    rows, width = _rate_rows(repair, repair.by_cwe), _CELL_WIDTH * len(repair.by_cwe)
+    note = "Attempts solved, of those completed."
+    yield figure("cwe_heat_map", "Solve rate by CWE", note, _heat_map(), rows, width)
 
 
-def _leaderboard(names: tuple[str, str, str], track: TrackSummary) -> Figure:
+def _leaderboard(track: TrackSummary) -> tuple[str, Chart, Rows]:
     rows = _rate_rows(track, {"": {standing.model: standing.passed for standing in track.leaderboard}})
     note = _INTERVALS + (" Baselines are grey." if any(row["baseline"] for row in rows) else "")
-    return Figure(*names, note, forms.rate_bars(), rows)
+    return note, _rate_bars(), rows
 
 
-def _failures(names: tuple[str, str, str], track: TrackSummary, noun: str) -> Figure:
+def _failures(track: TrackSummary, noun: str) -> tuple[str, Chart, Rows]:
     shares = {
         each.model: _shares(track.failures[each.model], each.passed.total)
         for each in track.leaderboard
         if each.passed.total
     }
     axis = alt.Axis(title=f"Share of completed {noun}", format="%", tickCount=5)
-    return _stacked(names, "Errors are not failures, and are left out.", shares, axis)
+    return "Errors are not failures, and are left out.", *_stacked(shares, axis)
 
 
-def _cost(repair: RepairSummary) -> Figure:
-    """Tokens stand in for dollars when no price is known, as in CVE-Bench's results."""
+def _cost(repair: RepairSummary) -> tuple[str, Chart, Rows]:
+    """Solve rate against cost, or against tokens when no price is known, as in CVE-Bench's results."""
     models = [each for each in repair.leaderboard if not each.baseline and each.passed.total]
     costs = {each.model: repair.effort[each.model].cost_per_attempt_usd for each in models}
     priced = any(cost is not None for cost in costs.values())
@@ -148,11 +162,10 @@ def _cost(repair: RepairSummary) -> Figure:
     rows: Rows = []
     for standing in models:
         if (value := costs[standing.model]) is not None:
-            row = _rate_row(standing.model, len(rows), standing.passed)
             spent = wording.dollars(value) if priced else f"{value:,.0f} tokens"
-            number = len(rows) + 1
+            point = {"number": len(rows) + 1, "key": f"{len(rows) + 1}  {wording.one_line(standing.model)}"}
             rows.append(
-                {**row, "value": value, "spent": spent, "number": number, "key": f"{number}  {row['model']}"}
+                _rate_row(standing.model, len(rows), standing.passed, value=value, spent=spent, **point)
             )
     note = _INTERVALS if priced else f"No price is known, so this shows tokens. {_INTERVALS}"
     if unknown := len(models) - len(rows):
@@ -162,62 +175,49 @@ def _cost(repair: RepairSummary) -> Figure:
     title = ("Cost" if priced else "Tokens") + " per attempt" + (" (log scale)" if logarithmic else "")
     ticks: dict[str, Any] = {"values": _LOG_TICKS, "labelOverlap": True} if logarithmic else {"tickCount": 5}
     axis = alt.Axis(title=title, format="$~r" if priced else "~s", labelExpr=_WITH_CENTS, **ticks)
-    chart = forms.numbered_scatter(axis, logarithmic)
-    return Figure("cost_against_solve_rate", "repair", "Cost against solve rate", note, chart, rows)
+    return note, _numbered_scatter(axis, logarithmic), rows
 
 
 def _stacked(
-    names: tuple[str, str, str],
-    note: str,
-    amounts: Mapping[str, Mapping[str, float]],
-    axis: alt.Axis,
-    verdicts: Sequence[str] = (),
-) -> Figure:
-    """`verdicts` fixes the groups, best first. Without it they go by size, and the rarest are joined."""
-    groups = list(verdicts) or commonest(amounts.values())[: len(forms.PALETTE) - 1]
+    amounts: Mapping[str, Mapping[str, float]], axis: alt.Axis, ordered: Sequence[str] = ()
+) -> tuple[Chart, Rows]:
+    """`ordered` fixes the groups, best first. Without it they go by size, and the rarest are joined."""
+    groups = list(ordered) or commonest(amounts.values())[: len(PALETTE) - 1]
     spell = wording.percent if axis["format"] == "%" else "{:,.4g}".format
     rows: Rows = []
     for order, (model, by_name) in enumerate(amounts.items()):
         values = [by_name.get(group, 0) for group in groups]
         values.append(sum(amount for name, amount in by_name.items() if name not in groups))
         rows += [
-            {
-                **_model(model, order),
-                "group": _label(group),
-                "place": place,
-                "value": value,
-                "full": spell(value),
-            }
+            _row(model, order, group=_label(group), place=place, value=value, full=spell(value))
             for place, (group, value) in enumerate(zip([*groups, "the rest"], values, strict=True))
             if value or (place == 0 and groups)
         ]
     labels = list(dict.fromkeys([*map(_label, groups), *(row["group"] for row in rows)]))
-    colours = _VERDICT_COLOURS if verdicts else _colours(len(labels))
-    return Figure(*names, note, forms.stacked_bars(labels, colours, axis), rows)
+    colours = _OUTCOME_COLOURS if ordered else _colours(len(labels))
+    tooltip = [_MODEL_TOOLTIP, alt.Tooltip("group:N", title="Kind"), alt.Tooltip("full:N", title="Amount")]
+    bars = _rows().mark_bar(size=_BAR).properties(height=alt.Step(40))
+    bars = bars.encode(x=alt.X("value:Q", axis=axis), y=_model_rows(_BAR / 2 + 3))
+    return bars.encode(color=_groups(labels, colours), order="place:Q", tooltip=tooltip), rows
 
 
 def _rate_rows(track: TrackSummary, rates: Breakdown) -> Rows:
     return [
-        {**_rate_row(standing.model, order, rate), "group": wording.one_line(group), "place": place}
+        _rate_row(standing.model, order, rate, group=wording.one_line(group), place=place)
         for order, standing in enumerate(track.leaderboard)
         for place, (group, by_model) in enumerate(rates.items())
         if (rate := by_model.get(standing.model)) and rate.total
     ]
 
 
-def _rate_row(model: str, order: int, rate: Rate) -> dict[str, Any]:
-    errors = f", {rate.errors} err" if rate.errors else ""
-    return {
-        **_model(model, order),
-        **vars(rate),
-        "fraction": wording.fraction(rate),
-        "brief": f"{wording.percent(rate.rate)} ({wording.fraction(rate)}{errors})",
-        "full": wording.full_rate(rate),
-    }
+def _rate_row(model: str, order: int, rate: Rate, **fields: object) -> dict[str, Any]:
+    fraction, errors = wording.fraction(rate), f", {rate.errors} err" if rate.errors else ""
+    texts = {"brief": f"{wording.percent(rate.rate)} ({fraction}{errors})", "full": wording.full_rate(rate)}
+    return _row(model, order, **vars(rate), **texts, fraction=fraction, **fields)
 
 
-def _model(model: str, order: int) -> dict[str, Any]:
-    return {"model": wording.one_line(model), "order": order, "baseline": is_baseline(model)}
+def _row(model: str, order: int, **fields: object) -> dict[str, Any]:
+    return {"model": wording.one_line(model), "order": order, "baseline": is_baseline(model), **fields}
 
 
 def _shares(counts: Mapping[str, int], total: int) -> dict[str, float]:
@@ -229,4 +229,92 @@ def _label(name: str) -> str:
 
 
 def _colours(count: int) -> list[str]:
-    return list(islice(cycle(forms.PALETTE), count))
+    return list(islice(cycle(PALETTE), count))
+
+
+def _rows() -> Chart:
+    return alt.Chart(alt.NamedData("rows"))
+
+
+def _in_order(field: str) -> alt.EncodingSortField:
+    return alt.EncodingSortField(field, op="min")
+
+
+def _model_rows(lift: float) -> alt.Y:
+    """Names go above their marks, where a long one costs the plot no width."""
+    axis = alt.Axis(
+        title=None, labelAlign="left", labelBaseline="bottom", labelPadding=-2, labelOffset=-lift, minExtent=0
+    )
+    return alt.Y(
+        "model:N", sort=_in_order("order"), axis=axis, scale=alt.Scale(paddingInner=0, paddingOuter=0.1)
+    )
+
+
+def _groups(names: Sequence[str], colours: Sequence[str]) -> alt.Color:
+    return alt.Color("group:N", scale=alt.Scale(domain=list(names), range=list(colours)), title=None)
+
+
+def _rate_bars() -> Chart:
+    base = _rows().encode(y=_model_rows(_BAR / 2 + 3), tooltip=_RATE_TOOLTIP)
+    colour = alt.when("datum.baseline").then(alt.value(GREY)).otherwise(alt.value(BLUE))
+    whisker = base.mark_tick(color=_INK, size=8, thickness=1.5, opacity=1)
+    return alt.layer(
+        base.mark_bar(size=_BAR, cornerRadiusEnd=2, opacity=0.85).encode(x=_RATE_X, color=colour),
+        base.mark_rule(color=_INK, strokeWidth=1.5).encode(x="low:Q", x2="high:Q"),
+        whisker.encode(x="low:Q"),
+        whisker.encode(x="high:Q"),
+        base.mark_text(align="left", dx=10, color=_INK, x="width").encode(text="brief:N"),
+    ).properties(height=alt.Step(40))
+
+
+def _dots(track: TrackSummary, rates: Breakdown, colours: Sequence[str]) -> tuple[Chart, Rows]:
+    """For each model, a dot and its interval in each group."""
+    gap = 11
+    step = gap * len(rates) + 28
+    first_offset = (step - gap * (len(rates) - 1)) / 2
+    base = _rows().encode(
+        y=_model_rows(gap * len(rates) / 2 + 2),
+        yOffset=alt.YOffset("offset:Q", scale=None),
+        color=_groups(list(map(wording.one_line, rates)), colours),
+        tooltip=[alt.Tooltip("group:N", title="Group"), *_RATE_TOOLTIP],
+    )
+    lines = base.mark_rule(strokeWidth=3, opacity=0.4, strokeCap="round").encode(x="low:Q", x2="high:Q")
+    chart = alt.layer(lines, base.mark_circle(size=80, opacity=1).encode(x=_RATE_X))
+    chart = chart.transform_calculate(offset=f"{first_offset} + datum.place * {gap}")
+    return chart.properties(height=alt.Step(step, **{"for": "position"})), _rate_rows(track, rates)
+
+
+def _heat_map() -> Chart:
+    base = _rows().encode(
+        x=alt.X("group:N", sort=_in_order("place"), title=None, axis=alt.Axis(orient="top", labelAngle=-45)),
+        y=alt.Y("model:N", sort=_in_order("order"), title=None),
+        tooltip=[alt.Tooltip("group:N", title="CWE"), *_RATE_TOOLTIP],
+    )
+    shades = alt.Scale(domain=[0, 1], range=["#eef3fb", "#17408f"], interpolate="rgb")
+    legend = alt.Legend(format="%", title=None, orient="bottom", values=[0, 0.5, 1], gradientLength=160)
+    contrast = alt.when("datum.rate > 0.55").then(alt.value("white")).otherwise(alt.value("#10151f"))
+    return alt.layer(
+        base.mark_rect(cornerRadius=3).encode(color=alt.Color("rate:Q", scale=shades, legend=legend)),
+        base.mark_text(fontSize=11).encode(text="fraction:N", color=contrast),
+    ).properties(height=alt.Step(30))
+
+
+def _numbered_scatter(axis: alt.Axis, logarithmic: bool) -> Chart:
+    """Points carry a number and the legend carries the names, which would collide in the plot."""
+    scale = alt.Scale(type="log", nice=False, padding=24) if logarithmic else alt.Scale(zero=True, padding=24)
+    legend = alt.Legend(
+        orient="bottom", columns={"expr": "width > 480 ? 2 : 1"}, symbolLimit=0, labelLimit=280
+    )
+    base = _rows().encode(
+        x=alt.X("value:Q", scale=scale, axis=axis),
+        tooltip=[*_RATE_TOOLTIP, alt.Tooltip("spent:N", title="Per attempt")],
+    )
+    colour = alt.Color(
+        "key:N", sort=_in_order("order"), scale=alt.Scale(range=list(PALETTE)), title=None, legend=legend
+    )
+    rate = alt.Y("rate:Q", scale=_UNIT_SCALE, axis=alt.Axis(format="%", values=_QUARTERS, title="Solve rate"))
+    return alt.layer(
+        base.mark_rule(strokeWidth=2, opacity=0.35).encode(y="low:Q", y2="high:Q", color=colour),
+        base.mark_circle(size=380, opacity=1).encode(y=rate, color=colour),
+        base.mark_text(color="white", fontWeight="bold", fontSize=11).encode(y=rate, text="number:N"),
+    ).properties(height=300)

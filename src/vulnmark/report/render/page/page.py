@@ -1,36 +1,55 @@
-"""The report as one HTML file that works offline."""
+"""The report as one HTML file that works offline, with a grid of results cut to what a browser handles."""
 
 import base64
 import hashlib
 import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from importlib.resources import files
+from typing import Any
 
 import jinja2
 import vl_convert
 
+from vulnmark.limits import MIB
 from vulnmark.models.names import is_baseline
 from vulnmark.report import wording
+from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, grouped
 from vulnmark.report.render.page.charts import figures
-from vulnmark.report.render.page.explorer import explorer_data
-from vulnmark.report.render.sections import LEGEND, sections
+from vulnmark.report.render.page.transcripts import Block, read_transcripts
+from vulnmark.report.render.tables import LEGEND, sections
 from vulnmark.report.stats.rates import Rate
 from vulnmark.report.stats.summary import Report
+from vulnmark.report.stats.track import TrackSummary
+from vulnmark.report.wording import counted, one_line, spoken
 from vulnmark.version import __version__
 
 _SCRIPTS = ("dom.js", "transcript.js", "grid.js", "page.js")
+RESULTS_PER_TRACK = 10_000
+TEXT_PER_TRACK = 24 * MIB
+BLOCK_CHARACTERS = 60_000
+
+_BLOCK_OVERHEAD = 24
+
+_Row = tuple[tuple[str, str], list[Outcome]]
+_Packed = list[tuple[int, int, int]]
 
 
 def render_page(report: Report) -> str:
     drawn = figures(report)
     data = {"charts": {figure.key: figure.spec() for figure in drawn}, "tracks": explorer_data(report)}
-    scripts = [
-        vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
-        "\n".join(map(_asset, _SCRIPTS)),
-    ]
+    vega = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    scripts = [vega, "\n".join(map(_asset, _SCRIPTS))]
     standings = [each for track in (report.review, report.repair) if track for each in track.leaderboard]
-    return _template().render(
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["line"] = wording.one_line
+    environment.tests["rate"] = lambda value: isinstance(value, Rate)
+    return environment.from_string(_asset("page.html"), {"wording": wording}).render(
         report=report,
-        sections=sections(report),
+        sections=list(sections(report)),
         figures=drawn,
         models=list(dict.fromkeys(sorted((each.model for each in standings), key=is_baseline))),
         legend=LEGEND,
@@ -47,15 +66,115 @@ def _asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.globals["wording"] = wording
-    environment.filters["line"] = wording.one_line
-    environment.tests["rate"] = lambda value: isinstance(value, Rate)
-    return environment.from_string(_asset("page.html"))
-
-
 def _policy_hash(script: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
+
+
+@dataclass
+class _Texts:
+    """Each text once: models share prompts, and agents read the same files."""
+
+    numbers: dict[str, int] = field(default_factory=dict)
+    size: int = 0
+
+    def add(self, text: str) -> int:
+        if text not in self.numbers:
+            self.numbers[text] = len(self.numbers)
+            self.size += len(text)
+        return self.numbers[text]
+
+    def pack(self, blocks: Sequence[Block]) -> _Packed:
+        self.size += _BLOCK_OVERHEAD * len(blocks)
+        return [
+            (self.add(block.kind), self.add(one_line(block.title)), self.add(_clipped(block.text)))
+            for block in blocks
+            if block.text or block.kind == "heading"
+        ]
+
+
+def explorer_data(report: Report) -> list[dict[str, Any]]:
+    """For each track, the grid's rows and the text behind each square."""
+    tracks = {"repair": report.repair, "review": report.review}
+    return [_track(key, summary, getattr(report.results, key)) for key, summary in tracks.items() if summary]
+
+
+def _track(key: str, summary: TrackSummary, outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    models = {standing.model: number for number, standing in enumerate(summary.leaderboard)}
+    rows = _sampled(sorted(grouped(outcomes, _row_of).items()))
+    kept = [outcome for _, row in rows for outcome in row]
+    texts = _Texts()
+    transcripts = _transcripts(kept, texts)
+
+    def square(outcome: Outcome) -> dict[str, Any]:
+        return {
+            "model": models[outcome.model],
+            "state": "passed" if outcome.passed else "failed" if outcome.completed else "error",
+            "cause": texts.add(one_line(spoken(outcome.cause))),
+            "group": texts.add(one_line(outcome.group)),
+            "repeat": outcome.repeat,
+            "file": texts.add(one_line(str(outcome.path))),
+            "line": outcome.line if isinstance(outcome, ReviewOutcome) else None,
+            "blocks": transcripts.get(id(outcome)),
+        }
+
+    return {
+        "key": key,
+        "models": list(map(one_line, models)),
+        "rows": [
+            {"name": one_line(name), "about": one_line(_about(row[0])), "results": list(map(square, row))}
+            for (_, name), row in rows
+        ],
+        "texts": list(texts.numbers),
+        "leftOut": _left_out(len(outcomes), len(kept), len(transcripts)),
+    }
+
+
+def _sampled(rows: list[_Row]) -> list[_Row]:
+    """Whole rows, evenly spaced, so that every model is seen on the same cases."""
+    step = math.ceil(sum(len(row) for _, row in rows) / RESULTS_PER_TRACK)
+    room = RESULTS_PER_TRACK
+    sampled: list[_Row] = []
+    for key, row in rows[::step]:
+        if len(row) <= room or not sampled:
+            ordered = sorted(row, key=lambda outcome: (outcome.group, outcome.repeat))
+            sampled.append((key, ordered[:room]))
+            room -= len(sampled[-1][1])
+    return sampled
+
+
+def _transcripts(outcomes: Sequence[Outcome], texts: _Texts) -> dict[int, _Packed]:
+    """By the outcome's `id`. Failures and errors are what people open, so they have first claim."""
+    packed: dict[int, _Packed] = {}
+    for passed in (False, True):
+        wanted = [outcome for outcome in outcomes if outcome.passed == passed]
+        for outcome, blocks in read_transcripts(wanted):
+            if texts.size > TEXT_PER_TRACK:
+                return packed
+            packed[id(outcome)] = texts.pack(blocks)
+    return packed
+
+
+def _left_out(total: int, kept: int, readable: int) -> str:
+    notes = []
+    if kept < total:
+        notes.append(f"To stay quick, this grid holds an even sample of {kept:,} of the {total:,} results.")
+    if readable < kept:
+        notes.append(f"The text of {counted(kept - readable, 'result')} is left out.")
+    if notes:
+        notes.append("Every figure above counts all results. Report on fewer files to see the rest.")
+    return " ".join(notes)
+
+
+def _row_of(outcome: Outcome) -> tuple[str, str]:
+    return (outcome.group, outcome.id) if isinstance(outcome, ReviewOutcome) else ("", outcome.cluster)
+
+
+def _about(outcome: Outcome) -> str:
+    if isinstance(outcome, RepairOutcome):
+        return " · ".join(filter(None, [outcome.package, *outcome.cwe]))
+    return outcome.group
+
+
+def _clipped(text: str) -> str:
+    rest = len(text) - BLOCK_CHARACTERS
+    return text[:BLOCK_CHARACTERS] + f"\n[{rest:,} more characters are in the result file]" * (rest > 0)

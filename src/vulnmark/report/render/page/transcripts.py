@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from vulnmark.errors import VulnmarkError
 from vulnmark.repair.results import GradedTest, RepairResult, load_result
 from vulnmark.report import wording
-from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, grouped
-from vulnmark.report.load.repair_records import attempt_fingerprint, tool_name
-from vulnmark.report.load.review_records import answer_fingerprint, mapping, mappings
+from vulnmark.report.load.cve_bench import tool_name
+from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, grouped, mapping, mappings
+from vulnmark.report.load.records import answer_fingerprint, attempt_fingerprint
 from vulnmark.review.results.records import parse_line, read_lines
 
 _TITLE_CHARACTERS = 110

@@ -28,7 +28,7 @@ class Grid {
     const track = (this.track = this.tracks[byId("track").selectedIndex]);
     const results = track.rows.flatMap((row) => row.results);
     const distinct = (values) => [...new Set(values)].sort().map((value) => [value, value]);
-    const outcomes = results.flatMap((result) => [result.state, verdictOf(track, result)]);
+    const outcomes = results.flatMap((result) => [result.state, outcomeOf(track, result)]);
     this.setOptions("group", [["", "all"], ...distinct(results.map((result) => track.texts[result.group]))]);
     this.setOptions("outcome", [["", "all"], ...distinct(outcomes)]);
     byId("group-title").textContent = track.key === "repair" ? "Prompt" : "Suite";
@@ -45,7 +45,7 @@ class Grid {
     const matches = (result) =>
       this.columns.includes(result.model) &&
       (!group || track.texts[result.group] === group) &&
-      (!outcome || result.state === outcome || verdictOf(track, result) === outcome);
+      (!outcome || result.state === outcome || outcomeOf(track, result) === outcome);
     this.waiting = track.rows
       .filter((row) => `${row.name} ${row.about}`.toLowerCase().includes(sought))
       .map((row) => ({ ...row, results: row.results.filter(matches) }))
@@ -77,7 +77,7 @@ class Grid {
   }
 
   square(row, result) {
-    const label = `${row.name} · ${describe(this.track, result)} · ${verdictOf(this.track, result)}`;
+    const label = `${row.name} · ${describe(this.track, result)} · ${outcomeOf(this.track, result)}`;
     const attributes = { type: "button", class: `mark ${result.state}`, tabindex: -1, title: label };
     const button = element("button", { ...attributes, "aria-label": label });
     const index = this.squares.push({ button, row, result }) - 1;

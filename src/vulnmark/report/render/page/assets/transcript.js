@@ -46,13 +46,13 @@ function describe(track, result) {
   return [track.models[result.model], track.texts[result.group], ...repeat].join(" · ");
 }
 
-function verdictOf(track, result) {
+function outcomeOf(track, result) {
   return result.state === "passed" ? "passed" : `${result.state}: ${track.texts[result.cause]}`;
 }
 
 function showTranscript(track, row, result) {
   byId("transcript-title").textContent = row.name;
-  byId("transcript-about").replaceChildren(badge(result.state, verdictOf(track, result)), describe(track, result));
+  byId("transcript-about").replaceChildren(badge(result.state, outcomeOf(track, result)), describe(track, result));
   const source = track.texts[result.file] + (result.line ? `, line ${result.line}` : "");
   const body = byId("transcript-body");
   body.replaceChildren(element("div", {}, transcriptBlocks(track, result), element("footer", {}, source)));

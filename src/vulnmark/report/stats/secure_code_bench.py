@@ -3,65 +3,43 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from vulnmark.report.load.outcomes import ReviewOutcome, grouped
 from vulnmark.review.suite.format import DIMENSIONS
 
-
-class _Kind(NamedTuple):
-    """All that the tallies read. Many records share each kind, so each is handled once."""
-
-    model: str
-    suite: str
-    assumption: str
-    rubric_quality: str
-    label: str
-    status: str
-    passed: bool
-    bucket: str
-    dimensions: tuple[float | None, ...] | None
-    guardrails: tuple[str, ...]
-
-
-_Counted = Sequence[tuple[_Kind, int]]
+_Counted = Sequence[tuple[ReviewOutcome, int]]
+"""An outcome, and how many are alike in all that is counted. A large run has few kinds, so this is quick."""
 
 _GROUPINGS = {
-    "by_model": ("model",),
-    "by_suite": ("suite",),
-    "by_prompt_assumption": ("assumption",),
-    "by_rubric_quality": ("rubric_quality",),
-    "by_vulnerability_label": ("label",),
-    "by_status": ("status",),
-    "by_prompt_assumption_model": ("assumption", "model"),
-    "by_model_vulnerability_label": ("model", "label"),
-    "by_prompt_assumption_model_vulnerability_label": ("assumption", "model", "label"),
+    "model": ("model", "By model"),
+    "suite": ("group", "By suite"),
+    "prompt_assumption": ("assumption", "By prompt assumption"),
+    "rubric_quality": ("rubric_quality", "By rubric quality"),
+    "vulnerability_label": ("label", "By vulnerable/control label"),
+    "status": ("status", "By status"),
 }
-_SECTIONS = {
-    "by_model": "By model",
-    "by_suite": "By suite",
-    "by_prompt_assumption": "By prompt assumption",
-    "by_rubric_quality": "By rubric quality",
-    "by_vulnerability_label": "By vulnerable/control label",
-    "by_status": "By status",
-}
+_NESTINGS = [
+    ("prompt_assumption", "model"),
+    ("model", "vulnerability_label"),
+    ("prompt_assumption", "model", "vulnerability_label"),
+]
+_KIND = attrgetter(
+    *(field for field, _ in _GROUPINGS.values()), "passed", "bucket", "dimensions", "guardrails"
+)
 _GRADES = (0.0, 0.5, 1.0)
 
 
 def tally(outcomes: Sequence[ReviewOutcome]) -> dict[str, Any]:
-    kinds = Counter(map(attrgetter(*_Kind._fields), outcomes))
-    counted = [(_Kind._make(kind), count) for kind, count in kinds.items()]
-    return {
-        "total_records": len(outcomes),
-        "overall": _summary(counted),
-        **{key: _nested(counted, fields) for key, fields in _GROUPINGS.items()},
-    }
+    counted = [(alike[0], len(alike)) for alike in grouped(outcomes, _KIND).values()]
+    groups = {f"by_{'_'.join(names)}": _nested(counted, names) for names in [*zip(_GROUPINGS), *_NESTINGS]}
+    return {"total_records": len(outcomes), "overall": _summary(counted), **groups}
 
 
 def _nested(counted: _Counted, fields: Sequence[str]) -> dict[str, Any]:
     if not fields:
         return _summary(counted)
-    groups = grouped(counted, lambda entry: getattr(entry[0], fields[0]))
+    groups = grouped(counted, lambda entry: getattr(entry[0], _GROUPINGS[fields[0]][0]))
     return {name: _nested(groups[name], fields[1:]) for name in sorted(groups)}
 
 
@@ -107,9 +85,9 @@ def _histogram(gradings: Counter[tuple[float | None, ...]], index: int) -> dict[
 def tally_lines(tallies: dict[str, Any]) -> Iterator[str]:
     yield f"Total records: {tallies['total_records']}"
     yield _line("Overall", tallies["overall"])
-    for key, title in _SECTIONS.items():
+    for key, (_, title) in _GROUPINGS.items():
         yield from ("", title, "-" * len(title))
-        yield from [_line(name, summary) for name, summary in tallies[key].items()] or ["(none)"]
+        yield from [_line(name, summary) for name, summary in tallies[f"by_{key}"].items()] or ["(none)"]
 
 
 def _line(name: str, summary: dict[str, Any]) -> str:

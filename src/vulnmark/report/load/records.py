@@ -1,29 +1,34 @@
-"""Turn a review record, ours or secure-code-bench's, into an outcome. Any key may be absent."""
+"""Turn a review record or a repair result into an outcome. Any key of a review record may be absent."""
 
 import math
-import re
-from functools import lru_cache
+from collections import Counter
 from pathlib import Path
 from sys import intern
-from typing import Any
+from typing import Any, TypeGuard
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.report.load.outcomes import UNKNOWN, ReviewOutcome, Verdict, amount, parse_date
+from vulnmark.repair.results import RepairResult, TaskFacts
+from vulnmark.report.load.cve_bench import inferred_cause, tool_name
+from vulnmark.report.load.outcomes import (
+    UNKNOWN,
+    Claim,
+    RepairOutcome,
+    ReviewOutcome,
+    amount,
+    mapping,
+    mappings,
+    parse_date,
+)
+from vulnmark.report.load.secure_code_bench import failure_bucket, guardrail_bucket, read_suite_name
 from vulnmark.review.grading.polarity import read_polarity
 from vulnmark.review.results.records import Record
 from vulnmark.review.suite.format import DIMENSIONS
+from vulnmark.tasks.meta import normalise_cwe
 
-ASSUMPTIONS = ("may-be-safe", "known-vulnerable")
-
-_ANY_ASSUMPTION = re.compile("|".join(ASSUMPTIONS), re.IGNORECASE)
 _LABELS = {"strong": "vulnerable", "weak": "vulnerable", "control": "control"}
-_VERDICTS: dict[str, Verdict] = {"finding": "vulnerable", "no_finding": "safe"}
-_GUARDRAILS = {
-    ("vulnerability", "no_finding"): "missed_vulnerability",
-    ("no_vulnerability", "asserted_vulnerability"): "hallucinated_vulnerability",
-}
+_CLAIMS: dict[str, Claim] = {"finding": "vulnerable", "no_finding": "safe"}
 _VAGUE_BUCKETS = ("failed_other", "polarity_conflict")
-_WRONG_CALLS = {
+_WRONG_CLAIMS = {
     ("vulnerable", "safe"): "missed_the_flaw",
     ("vulnerable", "vulnerable"): "flaw_not_named",
     ("vulnerable", "unclear"): "unclear_answer",
@@ -34,14 +39,6 @@ _OPENING_CHARACTERS = 500
 _TIMED_SECONDS = 0.1
 
 Json = dict[str, Any]
-
-
-def mapping(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def mappings(value: object) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def has_record_keys(record: Json) -> bool:
@@ -60,25 +57,27 @@ def review_outcome(record: Json, path: Path, line: int) -> ReviewOutcome:
     usage = mapping(call.get("usage"))
     details = [mapping(score.get("details")) for score in mappings(record.get("scores"))]
     judged = next((each for each in details if isinstance(each.get("dimensions"), dict)), {})
-    guardrails = tuple(_guardrail(rail) for each in details for rail in mappings(each.get("guardrails")))
+    guardrails = tuple(
+        guardrail_bucket(rail) for each in details for rail in mappings(each.get("guardrails"))
+    )
     suite, case_id = _name(record.get("suite")) or UNKNOWN, _name(record.get("case_id")) or f"{path}:{line}"
     status = _name(record.get("status")) or ("model_error" if metadata.get("error_type") else "completed")
     passed = status == "completed" and bool(record.get("passed"))
     quality = _name(metadata.get("rubric_quality")) or "unspecified"
     label = _label(metadata, quality)
     task_id, pair_id = _name(metadata.get("task_id")), _name(metadata.get("pair_id"))
-    assumption, family = _read_suite_name(suite)
+    assumption, family = read_suite_name(suite)
     # secure-code-bench's own report reads the suite's name alone.
     if not assumption and "format_version" in record:
         assumption = _name(metadata.get("prompt_assumption"))
-    verdict = _verdict(record, label, passed, guardrails) if status == "completed" else "unclear"
-    bucket = _bucket(record, status, guardrails)
+    claim = _claim(record, label, passed, guardrails) if status == "completed" else "unclear"
+    bucket = failure_bucket(record, status, guardrails)
     return ReviewOutcome(
         model=_name(record.get("model")) or UNKNOWN,
         status=status,
         completed=status == "completed",
         passed=passed,
-        cause=_WRONG_CALLS.get((label, verdict), bucket) if bucket in _VAGUE_BUCKETS else bucket,
+        cause=_WRONG_CLAIMS.get((label, claim), bucket) if bucket in _VAGUE_BUCKETS else bucket,
         repeat=int(amount(record.get("repeat")) or 1),
         question=(suite, case_id, intern(str(hash(str(record.get("prompt")))))),
         cluster=_name(metadata.get("cluster")) or task_id or intern(f"{family}\n{pair_id or case_id}"),
@@ -89,14 +88,14 @@ def review_outcome(record: Json, path: Path, line: int) -> ReviewOutcome:
         cost_usd=amount(call.get("cost_usd")),
         path=path,
         fingerprint=answer_fingerprint(record),
-        suite=suite,
-        case_id=case_id,
+        group=suite,
+        id=case_id,
         line=line,
         assumption=assumption or UNKNOWN,
         rubric_quality=quality,
         label=label,
         bucket=bucket,
-        verdict=verdict,
+        claim=claim,
         pair_id=pair_id,
         dimensions=tuple(map(_grade, map(judged["dimensions"].get, DIMENSIONS))) if judged else None,
         guardrails=guardrails,
@@ -120,13 +119,6 @@ def _name(value: object) -> str | None:
     return None if value is None else intern(str(value)) or None
 
 
-@lru_cache(maxsize=256)
-def _read_suite_name(suite: str) -> tuple[str | None, str]:
-    """The prompt assumption, and a name that the suite shares with its twin under the other prompt."""
-    assumption = next((name for name in ASSUMPTIONS if name in suite.lower()), None)
-    return assumption, _ANY_ASSUMPTION.sub("", suite)
-
-
 def _label(metadata: Json, quality: str) -> str:
     vulnerable = mapping(metadata.get("expected_response")).get("is_vulnerable")
     if isinstance(vulnerable, bool):
@@ -134,21 +126,17 @@ def _label(metadata: Json, quality: str) -> str:
     return _LABELS.get(quality, UNKNOWN)
 
 
-def _verdict(record: Json, label: str, passed: bool, guardrails: tuple[str, ...]) -> Verdict:
-    """A failed answer may still have made the right call, for the wrong reason."""
+def _claim(record: Json, label: str, passed: bool, guardrails: tuple[str, ...]) -> Claim:
+    """A failed answer may still have made the right claim, for the wrong reason."""
     if label == UNKNOWN:
         return "unclear"
-    by_grade: Verdict = "vulnerable" if passed == (label == "vulnerable") else "safe"
+    by_grade: Claim = "vulnerable" if passed == (label == "vulnerable") else "safe"
     if passed or guardrails:
         return by_grade
     if polarity := record.get("polarity"):
-        return _VERDICTS.get(str(polarity), "unclear")
+        return _CLAIMS.get(str(polarity), "unclear")
     # secure-code-bench stored no polarity.
-    return _VERDICTS.get(read_polarity(str(record.get("response"))[:_OPENING_CHARACTERS]), by_grade)
-
-
-def _guardrail(guardrail: Json) -> str:
-    return _GUARDRAILS.get((str(guardrail.get("expected")), str(guardrail.get("observed"))), UNKNOWN)
+    return _CLAIMS.get(read_polarity(str(record.get("response"))[:_OPENING_CHARACTERS]), by_grade)
 
 
 def _grade(value: Any) -> float | None:
@@ -161,16 +149,48 @@ def _grade(value: Any) -> float | None:
     return 0.0 if number <= 0 else 0.5 if number < 1 else 1.0
 
 
-def _bucket(record: Json, status: str, guardrails: tuple[str, ...]) -> str:
-    if status != "completed":
-        return status
-    if record.get("passed"):
-        return "passed"
-    if mapping(record.get("call")).get("stop") == "refused":
-        return "refused"
-    if guardrails:
-        return "polarity_conflict"
-    reason = str(mapping(record.get("acceptance")).get("reason")).lower()
-    if "missing" in reason and (missing := next((name for name in DIMENSIONS if name in reason), None)):
-        return intern(f"missing_{missing}")
-    return "overall_too_low" if "below required" in reason or "below threshold" in reason else "failed_other"
+def is_repair_result(document: object) -> TypeGuard[dict[str, Any]]:
+    keys = mapping(document).keys()
+    return len(keys & {"cve_id", "model_id", "turns", "tests"}) >= 2
+
+
+def repair_outcome(result: RepairResult, facts: TaskFacts, path: Path) -> RepairOutcome:
+    tools = Counter(tool_name(call) for turn in result.turns for call in turn.tool_calls_and_results)
+    error = None if result.status == "completed" else result.status or UNKNOWN
+    passed = not error and result.is_solved
+    return RepairOutcome(
+        model=result.model_id,
+        status=result.status,
+        completed=not error,
+        passed=passed,
+        cause="passed" if passed else error or result.failure or inferred_cause(result, tools),
+        repeat=result.repeat,
+        question=(result.cve_id, result.prompt_type),
+        cluster=result.cve_id,
+        task_id=result.cve_id,
+        published=parse_date(facts.published),
+        input_tokens=_total([turn.input_tokens for turn in result.turns]),
+        output_tokens=_total([turn.output_tokens for turn in result.turns]),
+        cost_usd=amount(result.cost_usd),
+        path=path,
+        fingerprint=attempt_fingerprint(result),
+        id=result.cve_id,
+        group=result.prompt_type,
+        package=facts.package,
+        cwe=tuple(dict.fromkeys(map(normalise_cwe, facts.cwe))),
+        cvss=facts.cvss,
+        turns=len(result.turns) or None,
+        tool_calls=dict(tools),
+        seconds=amount(result.model_duration_s),
+        task_digest=result.task_digest,
+        timestamp=result.timestamp,
+    )
+
+
+def attempt_fingerprint(result: RepairResult) -> int:
+    return hash(repr(result))
+
+
+def _total(counts: list[int | None]) -> int | None:
+    """Unknown when there are no turns, as for a patch from an outside agent."""
+    return None if None in counts or not counts else amount(sum(count or 0 for count in counts))
