@@ -22,7 +22,7 @@ def report(
 ) -> None:
     """Summarise results of either track: which model, how sure, at what cost, and why it failed.
 
-    Examples:
+    Examples of use:
 
     ```
     vulnmark report results --html report.html
