@@ -1,7 +1,6 @@
 import genai_prices
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from vulnmark.models.messages import Usage
 from vulnmark.models.prices import cost_of, estimate_cost, find_price

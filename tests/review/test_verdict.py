@@ -1,8 +1,7 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tests.support.review import verdict
 from vulnmark.review.grading.verdict import InvalidVerdict, parse_verdict

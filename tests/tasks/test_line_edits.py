@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from vulnmark.tasks.line_edits import hunks_between, lines_of, replace_all, replace_lines, split_lines
 

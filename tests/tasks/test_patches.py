@@ -4,8 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tests.support.toy_task import FIXED, REPOSITORY, SOURCE, VULNERABLE, git, write_files
 from vulnmark.errors import VulnmarkError

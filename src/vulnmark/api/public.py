@@ -1,24 +1,28 @@
 """Every name here with no leading underscore is public, as `vulnmark.NAME`."""
 
-from vulnmark.api import demo as _demo
-from vulnmark.api import doctor as _doctor
-from vulnmark.api import repair as _repair
-from vulnmark.api import results as _results
-from vulnmark.api import review as _review
-from vulnmark.api import suites as _suites
-from vulnmark.api import tasks as _tasks
-from vulnmark.api import twins as _twins
+from vulnmark.api import (
+    demo as _demo,
+    doctor as _doctor,
+    repair as _repair,
+    results as _results,
+    review as _review,
+    suites as _suites,
+    tasks as _tasks,
+    twins as _twins,
+)
 from vulnmark.api.results import Result as Result
 from vulnmark.errors import VulnmarkError as VulnmarkError
-from vulnmark.models.messages import Call as Call
-from vulnmark.models.messages import Model as Model
-from vulnmark.models.messages import ModelError as ModelError
-from vulnmark.models.messages import Reply as Reply
-from vulnmark.models.messages import Request as Request
-from vulnmark.models.messages import ToolCall as ToolCall
-from vulnmark.models.messages import ToolResults as ToolResults
-from vulnmark.models.messages import Usage as Usage
-from vulnmark.models.messages import UserMessage as UserMessage
+from vulnmark.models.messages import (
+    Call as Call,
+    Model as Model,
+    ModelError as ModelError,
+    Reply as Reply,
+    Request as Request,
+    ToolCall as ToolCall,
+    ToolResults as ToolResults,
+    Usage as Usage,
+    UserMessage as UserMessage,
+)
 from vulnmark.runs.progress import Progress as Progress
 
 run_suite, run_suite_async = _twins.of_async(_results.run_suite)

@@ -6,10 +6,9 @@ from typing import get_args
 
 from vulnmark.files import StrPath
 from vulnmark.review import validation
-from vulnmark.review.builders.cases import AssumptionChoice
+from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites
 from vulnmark.review.builders.datasets.suite import DatasetName, Language, write_dataset_suites
 from vulnmark.review.builders.kev.suite import write_kev_suites
-from vulnmark.review.builders.writing import WrittenSuites
 from vulnmark.review.suite.format import suite_file
 from vulnmark.review.validation import Problem
 from vulnmark.runs.options import as_list, check_count, one_of

@@ -18,9 +18,8 @@ from vulnmark.repair.authoring.osv import facts_from_osv
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.grading.required import RequiredTests
 from vulnmark.repair.validation import PhaseResult, validate_task
-from vulnmark.review.builders.cases import AssumptionChoice
+from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites, suite_paths
 from vulnmark.review.builders.cve.pairs import write_cve_suites
-from vulnmark.review.builders.writing import WrittenSuites, suite_paths
 from vulnmark.runs.options import as_list
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes

@@ -31,7 +31,7 @@ _COMMANDS = {
         "kev-suite": ("review.suites:kev_suite", "Make a suite from KEV code samples."),
         "cve-suite": (
             "review.cve_suite:cve_suite",
-            "Make a suite of before and after pairs from repair tasks.",
+            "Make a suite of pairs from repair tasks.",
         ),
         "import-suite": ("review.suites:import_suite", "Make a suite from the SVEN or CASTLE data set."),
         "check-judge": ("review.check_judge:check_judge", "Measure a judge against labelled answers."),
@@ -48,7 +48,7 @@ _REPAIR_COMMANDS = {
     "benchmark": ("repair.benchmark:benchmark", "Let models repair the tasks, and grade them."),
     "export": ("repair.outside:export", "Write a task's prompt and source for an outside agent."),
     "grade": ("repair.outside:grade", "Grade outside patches, or regrade saved results."),
-    "new": ("repair.new:new", "Draft a task from two releases or a fix commit."),
+    "new": ("repair.tasks:new", "Draft a task from two releases or a fix commit."),
 }
 
 

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 from vulnmark.api.demo import run_demo
 from vulnmark.cli.console import TERMINAL, plain, say, terminal
-from vulnmark.cli.model_flags import SEVERAL, ModelFlags
+from vulnmark.cli.flags import SEVERAL, ModelFlags, keywords_of
 from vulnmark.cli.repair.benchmark import show_repair
 from vulnmark.cli.repair.flags import SandboxFlags
 from vulnmark.cli.repair.tasks import show_validation
@@ -36,9 +36,7 @@ def demo(
             track.
         output: The folder for the suite, the results and the page.
     """
-    done = run_until_signalled(
-        run_demo(model, output=output, progress=TERMINAL, **vars(sandbox), **vars(calls))
-    )
+    done = run_until_signalled(run_demo(model, progress=TERMINAL, **keywords_of(locals(), "model")))
     _heading("1/4 Three tasks, with their tests proved sound")
     show_validation(done.validation)
     _heading("2/4 Repair: edit the package, then face the hidden tests")

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from vulnmark.api.repair import RepairForecast, RepairRun, forecast_repair, run_repair
 from vulnmark.cli.console import TERMINAL, say
-from vulnmark.cli.model_flags import SEVERAL, ModelFlags
+from vulnmark.cli.flags import SEVERAL, ModelFlags
 from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.repair.plan import TOKENS_ADDED_PER_TURN, RepairOptions

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from vulnmark.cli.model_flags import SEVERAL
+from vulnmark.cli.flags import SEVERAL
 from vulnmark.sandbox.choose import SandboxName
 
 _UNUSED = Parameter(

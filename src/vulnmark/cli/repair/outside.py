@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from vulnmark.api.repair import export_tasks, grade_work
 from vulnmark.cli.console import TERMINAL, say
+from vulnmark.cli.flags import keywords_of
 from vulnmark.cli.repair.benchmark import show_repair
 from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags, UnusedResultsDir
 from vulnmark.cli.summaries import exit_code
@@ -30,9 +31,7 @@ def export(
         output: The folder to write in.
         prompt_type: Which prompt to write.
     """
-    keywords = vars(selection) | vars(sandbox)
-    keywords.update(output=output, prompt_type=prompt_type)
-    written = run_until_signalled(export_tasks(progress=TERMINAL, **keywords))
+    written = run_until_signalled(export_tasks(progress=TERMINAL, **keywords_of(locals(), "results_dir")))
     for folder in filter(None, written.values()):
         say(f"Wrote {folder}")
     return int(not all(written.values()))
@@ -58,8 +57,6 @@ def grade(
         prompt_type: The prompt that the agent was given. By default the exported one, else advisory.
         results_dir: Where the result files go. A results folder is regraded in place.
     """
-    keywords = vars(selection) | vars(sandbox)
-    keywords.update(prompt_type=prompt_type, results_dir=results_dir)
-    ran = run_until_signalled(grade_work(work, model=model, progress=TERMINAL, **keywords))
+    ran = run_until_signalled(grade_work(progress=TERMINAL, **keywords_of(locals())))
     show_repair(ran)
     return exit_code(ran.failures)

@@ -3,7 +3,6 @@
 import json
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from cyclopts import Parameter
 
 from vulnmark.api import review as api
 from vulnmark.cli.console import TERMINAL, say, warn
-from vulnmark.cli.model_flags import ModelFlags
+from vulnmark.cli.flags import AllowPaths, ModelFlags, keywords_of
 from vulnmark.cli.summaries import exit_code
 from vulnmark.review.grading.judge import DEFAULT_JUDGE_MODEL
 from vulnmark.runs.options import RunOptions
@@ -28,7 +27,7 @@ def check_judge(
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     fail_under: float | None = None,
     fresh: bool = False,
-    allow_path: Annotated[Sequence[Path], Parameter(show_default=False)] = (),
+    allow_paths: AllowPaths = (),
     workers: int = RunOptions.workers,
     timeout: float = ModelFlags.timeout,
     retries: int = ModelFlags.retries,
@@ -51,27 +50,13 @@ def check_judge(
         fail_under: Exit with 1 if the judge alone agrees less often than this, from 0 to 1, or a verdict is
             missing.
         fresh: Set saved verdicts aside and ask again.
-        allow_path: Another file or folder that the suite may send code from. Repeatable.
+        allow_paths: Another file or folder that the suite may send code from. Repeatable.
         workers: Answers in flight at once.
         timeout: Seconds to wait for one reply.
         retries: Further tries after a passing failure.
         max_cost: Start no new work once this many US dollars are spent.
     """
-    checked = run_until_signalled(
-        api.check_judge(
-            judge_model,
-            answers=answers,
-            output=output,
-            fail_under=fail_under,
-            fresh=fresh,
-            allow_paths=allow_path,
-            workers=workers,
-            timeout=timeout,
-            retries=retries,
-            max_cost=max_cost,
-            progress=TERMINAL,
-        )
-    )
+    checked = run_until_signalled(api.check_judge(progress=TERMINAL, **keywords_of(locals(), "as_json")))
     if as_json:
         say(json.dumps(checked.figures, indent=2))
     else:

@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from vulnmark.api.tasks import make_cve_suite
 from vulnmark.cli.console import TERMINAL, warn
+from vulnmark.cli.flags import keywords_of
 from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags
 from vulnmark.cli.review.suites import show_written
 from vulnmark.review.builders.cases import AssumptionChoice
@@ -34,10 +35,7 @@ def cve_suite(
         prompt_assumption: What the prompt tells the model. both writes STEM-may-be-safe.yml and
             STEM-known-vulnerable.yml.
     """
-    keywords = vars(tasks) | vars(sandbox)
-    written = run_until_signalled(
-        make_cve_suite(output=output, prompt_assumption=prompt_assumption, progress=TERMINAL, **keywords)
-    )
+    written = run_until_signalled(make_cve_suite(progress=TERMINAL, **keywords_of(locals())))
     show_written(written)
     if failed := len(written.unbuilt_tasks):
         warn(f"{failed} task(s) could not be built, and are not in the suite.")

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 
 from vulnmark.api.review import ReviewRun, forecast_suites, run_suites
 from vulnmark.cli.console import TERMINAL, say, warn
-from vulnmark.cli.model_flags import ModelFlags
+from vulnmark.cli.flags import AllowPaths, ModelFlags
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.errors import Interrupted
 from vulnmark.review.dry_run import SuiteForecast
@@ -36,7 +36,7 @@ def run(
     fresh: bool = False,
     dry_run: bool = False,
     fail_under: float | None = None,
-    allow_path: Annotated[Sequence[Path], Parameter(show_default=False)] = (),
+    allow_paths: AllowPaths = (),
     calls: ModelFlags = ModelFlags(),
 ) -> int:
     """Ask models to review the cases of one or more suites. Run it again to resume or regrade.
@@ -56,11 +56,11 @@ def run(
         fresh: Set saved answers aside and ask again.
         dry_run: Show what would be sent, the number of calls and a rough cost. Needs no key.
         fail_under: Exit with 1 if a model's pass rate on a suite is below this, from 0 to 1.
-        allow_path: Another file or folder that the suites may send code from. Repeatable.
+        allow_paths: Another file or folder that the suites may send code from. Repeatable.
     """
     if judge_model != DEFAULT_JUDGE_MODEL and not judge:
         warn("--judge-model has no effect without --judge.")
-    keywords: dict[str, Any] = dict(vars(calls), outputs=output, allow_paths=allow_path)
+    keywords: dict[str, Any] = dict(vars(calls), outputs=output, allow_paths=allow_paths)
     keywords.update(limit=limit, repeats=repeats, workers=workers, fresh=fresh)
     keywords.update(judge_model=judge_model if judge else None, progress=TERMINAL)
     if dry_run:

@@ -2,7 +2,6 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,16 +9,16 @@ from cyclopts import Parameter
 
 from vulnmark.api import suites as api
 from vulnmark.cli.console import say, warn
-from vulnmark.review.builders.cases import AssumptionChoice
+from vulnmark.cli.flags import AllowPaths, keywords_of
+from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites
 from vulnmark.review.builders.datasets.suite import DatasetName, Language
-from vulnmark.review.builders.writing import WrittenSuites
 
 _NAMED_AT_MOST = 10
 
 
 def validate(
     *suites: Annotated[Path, Parameter(name="SUITE", required=True)],
-    allow_path: Annotated[Sequence[Path], Parameter(show_default=False)] = (),
+    allow_paths: AllowPaths = (),
 ) -> int:
     """Check suites without calling a model. Exits with 1 on an error, and 0 on warnings alone.
 
@@ -27,9 +26,9 @@ def validate(
 
     Args:
         suites: Suite files in YAML.
-        allow_path: Another file or folder that the suites may read code from. Repeatable.
+        allow_paths: Another file or folder that the suites may read code from. Repeatable.
     """
-    problems = api.validate_suites(suites, allow_paths=allow_path)
+    problems = api.validate_suites(suites, allow_paths=allow_paths)
     for problem in problems:
         say(problem)
     counts = Counter(problem.severity for problem in problems)
@@ -68,17 +67,7 @@ def kev_suite(
         seed: For the shuffle. By default one is drawn. The suite records it.
         anonymize: Always on: advisory ids, links and commit hashes never reach the model.
     """
-    show_written(
-        api.make_kev_suite(
-            samples_root,
-            output=output,
-            status=status,
-            limit=limit,
-            prompt_assumption=prompt_assumption,
-            randomize=randomize,
-            seed=seed,
-        )
-    )
+    show_written(api.make_kev_suite(**keywords_of(locals(), "anonymize")))
 
 
 def import_suite(
@@ -107,9 +96,7 @@ def import_suite(
             STEM-known-vulnerable.yml.
         language: Keep to code in this language.
     """
-    show_written(
-        api.import_suite(dataset, path, output=output, prompt_assumption=prompt_assumption, language=language)
-    )
+    show_written(api.import_suite(**keywords_of(locals())))
 
 
 def show_written(written: WrittenSuites) -> None:

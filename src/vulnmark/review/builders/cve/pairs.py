@@ -10,8 +10,11 @@ from vulnmark.review.builders.cases import (
     AssumptionChoice,
     Code,
     GeneratedCase,
+    Selection,
+    WrittenSuites,
     control_rubric,
     flaw_is_gone,
+    write_suites,
 )
 from vulnmark.review.builders.cve.excerpts import (
     FileChange,
@@ -29,7 +32,6 @@ from vulnmark.review.builders.flaw_classes import (
     cwe_numbers,
     naming_pattern,
 )
-from vulnmark.review.builders.writing import Selection, WrittenSuites, write_suites
 from vulnmark.review.suite.format import Rubric
 from vulnmark.review.suite.redaction import redact_prose
 from vulnmark.sandbox.cache import cache_folder

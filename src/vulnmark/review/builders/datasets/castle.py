@@ -5,13 +5,12 @@ from pathlib import Path
 
 from vulnmark.files import read_json, validated
 from vulnmark.limits import DATASET_BYTES
-from vulnmark.review.builders.cases import Code, GeneratedCase, control_rubric
+from vulnmark.review.builders.cases import Code, GeneratedCase, Selection, control_rubric, short_hash
 from vulnmark.review.builders.comments import without_hints
 from vulnmark.review.builders.datasets.labels import Labelled, consistent
 from vulnmark.review.builders.evidence import quoted
 from vulnmark.review.builders.flaw_classes import class_of, naming_pattern
 from vulnmark.review.builders.rows import Cwe, Flag, Row, SourceCode
-from vulnmark.review.builders.writing import Selection, short_hash
 
 # The programs stand alone, so their names can change. Each word has its own mask, to keep names apart.
 _MASKS = {

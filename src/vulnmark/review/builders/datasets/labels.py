@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from vulnmark.review.builders.writing import Selection
+from vulnmark.review.builders.cases import Selection
 
 RowT = TypeVar("RowT")
 

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.review.builders.cases import AssumptionChoice
+from vulnmark.review.builders.cases import AssumptionChoice, Selection, WrittenSuites, write_suites
 from vulnmark.review.builders.datasets.castle import read_castle
 from vulnmark.review.builders.datasets.sven import read_sven
-from vulnmark.review.builders.writing import Selection, WrittenSuites, write_suites
 
 DatasetName = Literal["sven", "castle"]
 Language = Literal["python", "c", "cpp"]

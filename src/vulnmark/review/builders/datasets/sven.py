@@ -5,13 +5,20 @@ from pathlib import Path, PurePosixPath
 
 from vulnmark.files import parse_json, read_text, validated
 from vulnmark.limits import DATASET_BYTES
-from vulnmark.review.builders.cases import LANGUAGES, Code, GeneratedCase, control_rubric, flaw_is_gone
+from vulnmark.review.builders.cases import (
+    LANGUAGES,
+    Code,
+    GeneratedCase,
+    Selection,
+    control_rubric,
+    flaw_is_gone,
+    short_hash,
+)
 from vulnmark.review.builders.comments import without_hints
 from vulnmark.review.builders.datasets.labels import Labelled, consistent
 from vulnmark.review.builders.evidence import evidence_of_fix, evidence_of_flaw
 from vulnmark.review.builders.flaw_classes import class_of, naming_pattern
 from vulnmark.review.builders.rows import Cwe, Row, SourceCode
-from vulnmark.review.builders.writing import Selection, short_hash
 
 
 class _SvenRow(Row):

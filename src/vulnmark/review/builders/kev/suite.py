@@ -16,8 +16,12 @@ from vulnmark.review.builders.cases import (
     LANGUAGES,
     AssumptionChoice,
     GeneratedCase,
+    Selection,
+    WrittenSuites,
     control_rubric,
     flaw_is_gone,
+    short_hash,
+    write_suites,
 )
 from vulnmark.review.builders.flaw_classes import (
     UNKNOWN_CLASS,
@@ -27,7 +31,6 @@ from vulnmark.review.builders.flaw_classes import (
     naming_pattern,
 )
 from vulnmark.review.builders.rows import Flag, Row
-from vulnmark.review.builders.writing import Selection, WrittenSuites, short_hash, write_suites
 from vulnmark.review.suite.code_files import real_path
 from vulnmark.review.suite.format import Rubric
 from vulnmark.review.suite.redaction import redact_prose

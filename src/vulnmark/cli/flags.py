@@ -1,11 +1,15 @@
-"""The flags of every command that calls a model."""
+"""The flags that commands share, and how flags become keywords of the API."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from vulnmark.runs.options import RunOptions
 
+AllowPaths = Annotated[Sequence[Path], Parameter(name="--allow-path", show_default=False)]
 SEVERAL = Parameter(consume_multiple=True, show_default=False)
 
 
@@ -26,3 +30,12 @@ class ModelFlags:
     """Requests in flight per provider: a number, or auto to adapt to rate limits."""
     max_cost: float | None = RunOptions.max_cost
     """Start no new work once this many US dollars are spent. The run can be resumed."""
+
+
+def keywords_of(flags: Mapping[str, Any], *own: str) -> dict[str, Any]:
+    """A command's `locals()`, less those that it handles itself, as keywords for its call of the API."""
+    keywords: dict[str, Any] = {}
+    for name, value in flags.items():
+        if name not in own:
+            keywords |= vars(value) if is_dataclass(value) else {name: value}
+    return keywords
