@@ -12,7 +12,7 @@ from vulnmark.files import bundled
 from vulnmark.repair.grading.grader import Grader, open_grader
 from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.sandbox.contract import Command
-from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.build import open_builder
 from vulnmark.tasks.task import select_tasks
 
 _SMALL_TASK = "CVE-2025-27516"

@@ -11,7 +11,7 @@ from vulnmark.agents.contract import Assignment
 from vulnmark.agents.tools import Tools, tool_specs
 from vulnmark.limits import PATCH_BYTES, TOOL_OUTPUT_CHARACTERS
 from vulnmark.models.messages import ToolCall
-from vulnmark.tasks.snapshot import Snapshot
+from vulnmark.tasks.workspace import Snapshot
 
 
 def tools_of(grader):

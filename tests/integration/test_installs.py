@@ -11,7 +11,7 @@ from uv import find_uv_bin
 
 from tests.support.provider_server import ProviderServer
 from tests.support.toy_task import git
-from vulnmark.sandbox.bubblewrap.interpreters import find_interpreter
+from vulnmark.tasks.ecosystems.python.recipe import find_python
 
 pytestmark = pytest.mark.integration
 
@@ -48,7 +48,7 @@ def sources(tmp_path_factory):
 
 
 def install(installer, version, requirement):
-    python, folder = find_interpreter([version]).executable, Path("é nv").absolute()
+    python, folder = find_python((version,))[0], Path("é nv").absolute()
     succeed(find_uv_bin(), "venv", "--quiet", "--python", python, folder, *["--seed"] * (installer == "pip"))
     if installer == "pip":
         succeed(folder / "bin/python", "-m", "pip", "install", "--quiet", "--no-compile", requirement)

@@ -7,11 +7,10 @@ import pytest
 
 from tests.support.sandboxes import EACH_SANDBOX
 from tests.support.toy_task import FIXED, SOURCE, VULNERABLE, make_toy_task
-from vulnmark.repair.grading.cache import GradeCache
-from vulnmark.repair.grading.grader import open_grader
-from vulnmark.repair.grading.patch_to_result import grade_edits, new_result
+from vulnmark.repair.grading.grader import grade_edits, new_result, open_grader
+from vulnmark.repair.grading.required import GradeCache
 from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
-from vulnmark.tasks.builder import Builder
+from vulnmark.tasks.build import Builder
 from vulnmark.tasks.meta import TaskCaps
 from vulnmark.tasks.task import load_task
 

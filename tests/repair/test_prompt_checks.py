@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from vulnmark.repair.prompt_checks import prompt_problems
+from vulnmark.repair.validation import prompt_problems
 from vulnmark.tasks.task import load_task
 
 

@@ -10,7 +10,7 @@ from tests.support.repair import repair
 from tests.support.toy_task import FIXED_ENDING, SOURCE, TASK_FILES, TASK_ID, write_files
 from vulnmark.repair.validation import PHASES, validate_task
 from vulnmark.sandbox.choose import SandboxChoice
-from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.build import open_builder
 from vulnmark.tasks.task import load_task
 
 FAIR = "    if posixpath.commonpath([root, path]) != root:\n        raise ValueError(name)\n    return path\n"

@@ -13,17 +13,18 @@ from vulnmark.limits import MIB
 from vulnmark.sandbox.bubblewrap.sandbox import Bubblewrap
 from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
 from vulnmark.sandbox.contract import BuildError, Caps, Command, Recipe
+from vulnmark.tasks.ecosystems.python.recipe import runtime
 
 RECIPE = Recipe(
     "contract",
-    """uv venv --quiet --clear --python "$BASE_PYTHON" /opt/env
+    """uv venv --quiet --clear --python "$RUNTIME" /opt/env
 cp /task/note.txt built.txt
 mkdir folder; echo inner >folder/inner.txt
 echo 'VALUE = 1' >module.py; python -m compileall -q module.py
-echo handed >/out/handed.txt
+echo output >/out/output.txt
 chmod -R a+rX /workspace /opt/env
 """,
-    ["3.12", "3.11", "3.13"],
+    runtime(["3.12", "3.11", "3.13"]),
     {"note.txt": b"from the task\n"},
 )
 CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}), 5); print('connected')"
@@ -54,10 +55,10 @@ def box(request, shared_cache):
 def test_a_run_sees_the_build_and_reports_its_exit_code(box):
     outcome = box.sh("cat built.txt; echo oops >&2; exit 3")
     assert (outcome.output, outcome.exit_code, outcome.cap) == ("from the task\noops\n", 3, None)
-    assert (box.environment.folder / "out/handed.txt").read_text() == "handed\n"
+    assert (box.environment.folder / "out/output.txt").read_text() == "output\n"
 
 
-def test_files_are_laid_byte_for_byte(box):
+def test_files_are_written_byte_for_byte(box):
     files = {
         "/workspace/new é/a b.bin": b"\0\xff\r\n",
         "/workspace/built.txt": None,
@@ -102,7 +103,7 @@ def test_nothing_of_the_users_is_inside(box, monkeypatch, shared_cache, tmp_path
 def test_a_build_has_network_and_a_run_has_only_its_own_loopback(box):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         connect = CONNECT.format(listener.getsockname()[1])
-        box.build(replace(RECIPE, name="network", script=f'"$BASE_PYTHON" -c "{connect}"'))
+        box.build(replace(RECIPE, name="network", script=f'"$RUNTIME" -c "{connect}"'))
         assert "ConnectionRefusedError" in box.python(connect).output
     own = "import socket; s = socket.create_server(('localhost', 0)); " + CONNECT.format("s.getsockname()[1]")
     assert box.python(own).output == "connected\n"

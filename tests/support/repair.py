@@ -11,7 +11,7 @@ from tests.support.toy_task import TASK_ID
 from vulnmark.cli.app import run_command
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.sandbox.choose import SandboxChoice
-from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.build import open_builder
 from vulnmark.tasks.task import load_task
 
 MODEL = "acme/model"

@@ -10,7 +10,7 @@ from tests.support.toy_task import FIXED, REPOSITORY, SOURCE, VULNERABLE, git, w
 from vulnmark.errors import VulnmarkError
 from vulnmark.tasks import patches, workspace
 from vulnmark.tasks.patches import PatchError, apply_patch, edits_from_tree, make_patch
-from vulnmark.tasks.snapshot import Snapshot
+from vulnmark.tasks.workspace import Snapshot
 
 NAMES = ["a.py", "d/b c.txt", 'é "q".txt', "-dash", "*[x]?", ".gitattributes", ".gitignore", "#a", "a/b/c"]
 PIECES = [b"line\n", b"dos\r\n", b"\r", b"\n", b"end", b"\xe9", b"\0", b"-- x\n", b"* text=auto\n", b"*\n"]

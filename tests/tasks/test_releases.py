@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.tasks.ecosystems.python import releases
-from vulnmark.tasks.ecosystems.python.releases import changes_between, read_sdist, sdist_path
+from vulnmark.tasks import releases
+from vulnmark.tasks.ecosystems.python import packages
 from vulnmark.tasks.meta import Release
+from vulnmark.tasks.releases import archive_path, changes_between, read_archive
 
 CACHE = Path("cache")
 
@@ -70,10 +71,10 @@ def index(monkeypatch):
 
 
 def test_a_download_is_kept_and_a_damaged_copy_is_fetched_again(index):
-    path = sdist_path("shelf", RELEASE, CACHE)
-    assert (sdist_path("shelf", RELEASE, CACHE).read_bytes(), index.downloads) == (SDIST, 1)
+    path = archive_path(packages, "shelf", RELEASE, CACHE)
+    assert (archive_path(packages, "shelf", RELEASE, CACHE).read_bytes(), index.downloads) == (SDIST, 1)
     path.write_bytes(SDIST[:50])
-    assert (sdist_path("shelf", RELEASE, CACHE).read_bytes(), index.downloads) == (SDIST, 2)
+    assert (archive_path(packages, "shelf", RELEASE, CACHE).read_bytes(), index.downloads) == (SDIST, 2)
 
 
 @pytest.mark.parametrize(
@@ -89,22 +90,22 @@ def test_a_download_is_kept_and_a_damaged_copy_is_fetched_again(index):
 def test_a_bad_download_is_an_error_and_the_next_try_works(index, fault, message):
     vars(index).update(fault)
     with pytest.raises(VulnmarkError, match=message) as raised:
-        sdist_path("shelf", RELEASE, CACHE)
+        archive_path(packages, "shelf", RELEASE, CACHE)
     assert "PASSWORD" not in str(raised.value)
     index.content, index.status = SDIST, 200
-    assert sdist_path("shelf", RELEASE, CACHE).read_bytes() == SDIST
+    assert archive_path(packages, "shelf", RELEASE, CACHE).read_bytes() == SDIST
 
 
 @pytest.mark.parametrize(("version", "message"), [("2.0", "no .tar.gz sdist"), ("latest", "not a version")])
 def test_a_version_that_is_not_there(index, version, message):
     with pytest.raises(VulnmarkError, match=message):
-        sdist_path("shelf", Release(version=version, sha256=RELEASE.sha256), CACHE)
+        archive_path(packages, "shelf", Release(version=version, sha256=RELEASE.sha256), CACHE)
 
 
 def test_a_download_has_a_size_limit(index, monkeypatch):
-    monkeypatch.setattr(releases, "DOWNLOAD_BYTES", 10)
+    monkeypatch.setattr(packages, "DOWNLOAD_BYTES", 10)
     with pytest.raises(VulnmarkError, match="larger than"):
-        sdist_path("shelf", RELEASE, CACHE)
+        archive_path(packages, "shelf", RELEASE, CACHE)
 
 
 @pytest.mark.parametrize(
@@ -119,20 +120,20 @@ def test_a_download_has_a_size_limit(index, monkeypatch):
 )
 def test_an_archive_that_leads_out_is_refused(files, links):
     with pytest.raises(VulnmarkError, match="leads out of the archive"):
-        read_sdist(on_disk(archive(files, links)))
+        read_archive(on_disk(archive(files, links)))
 
 
 def test_a_link_that_stays_inside_is_passed_over():
     content = archive({"shelf-1.0/é a.txt": b"x"}, [("shelf-1.0/docs/a", tarfile.SYMTYPE, "../é a.txt")])
-    assert read_sdist(on_disk(content)) == {"é a.txt": b"x"}
+    assert read_archive(on_disk(content)) == {"é a.txt": b"x"}
 
 
 def test_a_cut_or_oversized_archive_is_an_error(monkeypatch):
     with pytest.raises(VulnmarkError, match="not a readable archive"):
-        read_sdist(on_disk(SDIST[:60]))
+        read_archive(on_disk(SDIST[:60]))
     monkeypatch.setattr(releases, "UNPACKED_BYTES", 3)
     with pytest.raises(VulnmarkError, match="unpacks to more than"):
-        read_sdist(on_disk(SDIST))
+        read_archive(on_disk(SDIST))
 
 
 def test_changes_between_releases_read_the_same_from_the_cache():

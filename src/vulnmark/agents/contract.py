@@ -8,8 +8,7 @@ from typing import Protocol
 from vulnmark.agents.transcript import StopReason, Turn
 from vulnmark.models.messages import ModelError
 from vulnmark.sandbox.contract import SandboxError
-from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.protection import Protection
+from vulnmark.tasks.build import BuiltTask, Protection
 from vulnmark.tasks.workspace import Edits
 
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from vulnmark.agents.contract import Assignment
 from vulnmark.limits import PATTERN_SECONDS, TOOL_OUTPUT_CHARACTERS
 from vulnmark.models.messages import ToolCall, ToolResult, ToolSpec
-from vulnmark.tasks.ecosystems.python.pytest_runs import PytestRun
+from vulnmark.tasks.ecosystems.contract import RunReport
 from vulnmark.tasks.line_edits import replace_lines, split_lines
 from vulnmark.tasks.workspace import Workspace, WorkspaceError, inside_path
 
@@ -240,7 +240,7 @@ class Tools:
         seconds = self._assignment.test_seconds
         edits = dict(self.workspace.edits)
         return _test_report(
-            await built.run_pytest(edits, selection or built.task.meta.regression, "agent", seconds)
+            await built.run_tests(edits, selection or built.task.meta.regression, "agent", seconds)
         )
 
     def _path(self, given: str) -> str:
@@ -323,7 +323,7 @@ def _bounded(lines: Iterable[str], advice: str) -> str:
     return f"{text}\n[Output limit reached. {advice}]" if len(text) >= TOOL_OUTPUT_CHARACTERS else text
 
 
-def _test_report(run: PytestRun) -> str:
+def _test_report(run: RunReport) -> str:
     failed = [test for test, outcome in run.tests.items() if outcome in ("failed", "error")]
     report: dict[str, object] = {
         "exit_code": run.result.exit_code,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from vulnmark.models.routing import ProviderStatus, configured_models, describe_providers
 from vulnmark.sandbox.bubblewrap.sandbox import bubblewrap_problem
-from vulnmark.sandbox.cache import cache_bytes, cache_folder
 from vulnmark.sandbox.docker.client import docker_problem
+from vulnmark.sandbox.local import cache_bytes, cache_folder
 
 _EXTRAS = {"report": ("altair", "jinja2", "vl_convert"), "cluster": ("distributed",)}
 

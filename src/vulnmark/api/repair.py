@@ -18,8 +18,8 @@ from vulnmark.models.names import is_baseline
 from vulnmark.models.routing import configured_models
 from vulnmark.repair.benchmark import open_benchmark
 from vulnmark.repair.grading.grader import open_grader
-from vulnmark.repair.outside.export import export_task
 from vulnmark.repair.outside.grading import ToGrade, grade_all, grade_and_save, plan_grading
+from vulnmark.repair.outside.submissions import export_task
 from vulnmark.repair.plan import RepairOptions, plan_repair
 from vulnmark.repair.results import result_path
 from vulnmark.runs.forecast import Forecast
@@ -27,8 +27,7 @@ from vulnmark.runs.options import RunKeywords, as_list, model_names, one_of, pat
 from vulnmark.runs.progress import LOG_ONLY, Progress, some
 from vulnmark.runs.run import Run
 from vulnmark.runs.tally import Tally
-from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.build import BuiltTask, open_builder
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, select_tasks
 
 

@@ -23,8 +23,7 @@ from vulnmark.review.builders.cve.pairs import write_cve_suites
 from vulnmark.runs.options import as_list
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
-from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.builder import BUILDS_AT_ONCE, open_builder
+from vulnmark.tasks.build import BUILDS_AT_ONCE, BuiltTask, open_builder
 from vulnmark.tasks.task import Task, select_tasks
 
 

@@ -12,14 +12,13 @@ from vulnmark.agents.contract import Agent, Assignment
 from vulnmark.agents.tool_agent import ToolAgent
 from vulnmark.durable import set_aside_path
 from vulnmark.models.messages import ModelError
-from vulnmark.repair.grading.grader import Grader, open_grader
-from vulnmark.repair.grading.patch_to_result import grade_edits, new_result
+from vulnmark.repair.grading.grader import Grader, grade_edits, new_result, open_grader
 from vulnmark.repair.plan import Attempt, RepairPlan
 from vulnmark.repair.results import save_result, transcript_path
 from vulnmark.runs.progress import Progress
 from vulnmark.runs.run import Lane, Run, Step
 from vulnmark.sandbox.choose import SandboxChoice
-from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.build import open_builder
 
 
 @asynccontextmanager

@@ -1,23 +1,48 @@
 """What the sandboxes on this machine share: the cache of builds, and the limit on busy cores."""
 
 import asyncio
+import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 from filelock import AsyncFileLock
+from platformdirs import user_cache_path
 
 from vulnmark.limits import GIB, MIB
-from vulnmark.sandbox.contract import BuildError, Caps, Command, CommandResult, Environment, Recipe, digest_of
-from vulnmark.sandbox.index import CA_BUNDLE_INSIDE, index_settings
+from vulnmark.sandbox.contract import (
+    CA_BUNDLE_INSIDE,
+    BuildError,
+    Caps,
+    Command,
+    CommandResult,
+    Environment,
+    Recipe,
+    digest_of,
+)
+from vulnmark.sandbox.supervised import BUILD_PATH
 
 _BUILD_CAPS = Caps(seconds=3600, memory_bytes=8 * GIB, processes=2048, output_bytes=256 * MIB)
 _LOG_LINES_SHOWN = 25
-# What differs between two builds of the same thing.
-_NOT_IN_DIGEST = {"__pycache__", ".pytest_cache", ".hypothesis", ".coverage", "hide"}
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("VULNMARK_CACHE_DIR", "").strip()
+    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("vulnmark")
+
+
+def cache_bytes() -> int:
+    total = 0
+    for folder, _, names in os.walk(cache_folder()):
+        for name in names:
+            # Another run may be building in it.
+            with contextlib.suppress(OSError):
+                total += Path(folder, name).lstat().st_size
+    return total
 
 
 def usable_cores() -> int:
@@ -51,39 +76,47 @@ class LocalSandbox(ABC):
             return await self._run(environment, command)
 
     async def build(self, recipe: Recipe) -> Environment:
-        key = digest_of(self.name, await self._foundation(recipe), recipe.digest)
+        foundation = await self._foundation(recipe)
+        key = digest_of(self.name, foundation, recipe.script, recipe.task_files, recipe.tool_files)
         folder = self.cache / "environments" / key
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         async with AsyncFileLock(folder.with_suffix(".lock")):
-            if (built := self._find(key)) and await self._still_exists(built):
+            if (built := _recorded(folder, recipe)) and await self._still_exists(built):
                 return built
             if not self._may_build:
                 raise BuildError("is not built. Run `repair build`, or leave out --skip-build.")
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             folder.mkdir()
-            result = await self._build(recipe, folder, _build_command(recipe))
+            result = await self._build(recipe, folder, _build_command(recipe, self.name))
             check_build(result, folder / "build.log")
-            return await asyncio.to_thread(self._record, folder)
+            return await asyncio.to_thread(self._record, folder, recipe)
 
-    def _find(self, key: str) -> Environment | None:
-        folder = self.cache / "environments" / key
-        try:
-            return Environment(folder=folder, **json.loads((folder / "environment.json").read_bytes()))
-        except (FileNotFoundError, ValueError):
-            return None
-
-    def _record(self, folder: Path) -> Environment:
+    def _record(self, folder: Path, recipe: Recipe) -> Environment:
+        varying = recipe.runtime.litter | {"hide"}
         contents = {
             path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
             for part in ("workspace", "out")
             for path in (folder / part).rglob("*")
-            if _NOT_IN_DIGEST.isdisjoint(path.relative_to(folder).parts) and _is_plain_file(path)
+            if varying.isdisjoint(path.relative_to(folder).parts) and _is_plain_file(path)
         }
-        python = build_output(folder, "python").strip()
-        fields = {"key": folder.name, "digest": digest_of(self.name, contents), "sandbox": self.name}
+        version = version_in(build_output(folder, "runtime"))
+        fields = {"digest": digest_of(self.name, contents), "sandbox": self.name, "runtime_version": version}
         # Written last: its presence says that the build is whole.
-        (folder / "environment.json").write_text(json.dumps({**fields, "python": python}))
-        return Environment(**fields, python=python, folder=folder)
+        (folder / "environment.json").write_text(json.dumps(fields))
+        return Environment(folder=folder, runtime=recipe.runtime, **fields)
+
+
+def _recorded(folder: Path, recipe: Recipe) -> Environment | None:
+    try:
+        fields = json.loads((folder / "environment.json").read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    return Environment(folder=folder, runtime=recipe.runtime, **fields)
+
+
+def version_in(printed: str) -> str:
+    """From what a program prints for `--version`."""
+    return "".join(re.findall(r"\d+\.\S+", printed)[:1])
 
 
 def build_output(folder: Path, name: str) -> str:
@@ -104,16 +137,12 @@ def _is_plain_file(path: Path) -> bool:
     return not path.is_symlink() and path.is_file()
 
 
-def _build_command(recipe: Recipe) -> Command:
-    index = index_settings()
+def _build_command(recipe: Recipe, sandbox: str) -> Command:
+    network = recipe.runtime.network()
     files = {f"/task/{name}": content for name, content in recipe.task_files.items()}
     files |= {f"/tmp/tools/{name}": content for name, content in recipe.tool_files.items()}
-    if index.ca_bundle:
-        files[CA_BUNDLE_INSIDE] = index.ca_bundle.read_bytes()
-    note_python = '"$BASE_PYTHON" -c "import platform; print(platform.python_version())" >/out/python\n'
-    return Command(
-        argv=["bash", "-e", "-c", note_python + recipe.script],
-        files=files,
-        env=index.variables(CA_BUNDLE_INSIDE),
-        caps=_BUILD_CAPS,
-    )
+    if network.ca_bundle:
+        files[CA_BUNDLE_INSIDE] = network.ca_bundle.read_bytes()
+    argv = ["bash", "-e", "-c", f'"$RUNTIME" --version >/out/runtime\n{recipe.script}']
+    env = {**network.variables(), "PATH": BUILD_PATH, "SANDBOX": sandbox}
+    return Command(argv, files=files, env=env, caps=_BUILD_CAPS)

@@ -1,36 +1,29 @@
-"""The outer end of the supervisor: send it a job, and read what became of it."""
+"""The outer end of the supervisor: send it a command, and read its result."""
 
 import ast
 import asyncio
 import contextlib
 import marshal
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.resources import files
 
-from vulnmark.sandbox.contract import Command, CommandResult, SandboxError
+from vulnmark.sandbox.contract import Command, CommandResult, Runtime, SandboxError
 
 _GRACE_SECONDS = 120
 # Every Python from 3.4 on reads this version.
 _MARSHAL_VERSION = 4
 
-SUPERVISOR_ARGUMENTS = (
-    "-I",
-    "-S",
-    "-B",
-    "-c",
-    files("vulnmark.sandbox").joinpath("supervisor.py").read_text(),
-)
+SUPERVISOR_ARGUMENTS = ("-ISBc", files("vulnmark.sandbox").joinpath("supervisor.py").read_text())
 """For a Python inside."""
 
 BASE_ENV = {
     "PATH": "/opt/env/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-    "VIRTUAL_ENV": "/opt/env",
     "HOME": "/tmp/home",
     "LANG": "C.UTF-8",
     "TZ": "UTC",
-    "PYTHONHASHSEED": "0",
 }
+BUILD_PATH = f"{BASE_ENV['PATH']}:/opt/tools/bin"
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,8 @@ class Launch:
     copy_from: str | None = None
     """Where /workspace is copied from, if it is not an overlay."""
     limit_processes: bool = False
+    image_env: Mapping[str, str] = field(default_factory=dict)
+    """What a Dockerfile set with ENV."""
 
 
 def writable_mounts(command: Command) -> list[str]:
@@ -52,8 +47,7 @@ def writable_mounts(command: Command) -> list[str]:
     return [*mounts, "/task"] if any(path.startswith("/task/") for path in command.files) else mounts
 
 
-async def supervise(launch: Launch, command: Command) -> CommandResult:
-    job = _encode_job(launch, command)
+async def supervise(launch: Launch, runtime: Runtime, command: Command) -> CommandResult:
     try:
         process = await asyncio.create_subprocess_exec(
             *launch.argv,
@@ -68,7 +62,7 @@ async def supervise(launch: Launch, command: Command) -> CommandResult:
         raise SandboxError(f"Cannot start {launch.argv[0]}: {error.strerror}") from error
     assert process.stdin and process.stdout and process.stderr
     try:
-        process.stdin.write(job)
+        process.stdin.write(_encode(launch, runtime, command))
         async with asyncio.timeout(command.caps.seconds + _GRACE_SECONDS):
             stdout, stderr = await asyncio.gather(process.stdout.read(), process.stderr.read())
     except TimeoutError:
@@ -88,12 +82,15 @@ async def _stop(process: asyncio.subprocess.Process) -> None:
             process.kill()
 
 
-def _encode_job(launch: Launch, command: Command) -> bytes:
+def _encode(launch: Launch, runtime: Runtime, command: Command) -> bytes:
+    env = {**launch.image_env, **BASE_ENV, **runtime.env, **command.env}
+    path = f"{env['PATH']}:{launch.image_env.get('PATH', '')}".split(":")
     job = {
         "argv": list(command.argv),
         "cwd": command.cwd,
-        "env": {**BASE_ENV, **command.env},
+        "env": {**env, "PATH": ":".join(dict.fromkeys(filter(None, path)))},
         "files": dict(command.files),
+        "stale": list(filter(None, map(runtime.compiled_prefix, command.files))),
         "caps": asdict(command.caps),
         "writable": list(launch.writable),
         "copy_from": launch.copy_from,

@@ -1,6 +1,6 @@
 """Process 1 of every sandbox: write the files, run the command within its caps, and report.
 
-This file runs inside, on the task's Python (3.8 or later), with the standard library alone. It reads
+This file runs inside, on any Python from 3.8 on, with the standard library alone. It reads
 one job from standard input and stops everything when that closes, so nothing outlives vulnmark.
 
 Importing `json` would add a quarter to the start of every run. So the job comes in `marshal` format,
@@ -33,17 +33,10 @@ PR_SET_DUMPABLE = 4
 
 
 def write_file(path: str, content: bytes | None) -> None:
-    folder, name = os.path.split(path)
-    # Bytecode is trusted by time and size, which an edit can match.
-    compiled = os.path.join(folder, "__pycache__")
-    if name.endswith(".py") and os.path.isdir(compiled):
-        for cached in os.listdir(compiled):
-            if cached.startswith(name[:-2]):
-                os.unlink(os.path.join(compiled, cached))
     if os.path.isdir(path):
         call("rm", "-rf", path)
     if content is not None:
-        os.makedirs(folder, exist_ok=True)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(path, "wb") as file:
             file.write(content)
     elif os.path.lexists(path):
@@ -206,6 +199,10 @@ def main() -> None:
         entries = [os.path.join(job["copy_from"], name) for name in os.listdir(job["copy_from"])]
         if entries:
             call("cp", "-dR", "--preserve=mode,timestamps", *entries, "/workspace")
+    for folder, start in map(os.path.split, job["stale"]):
+        for name in os.listdir(folder) if os.path.isdir(folder) else ():
+            if name.startswith(start):
+                os.unlink(os.path.join(folder, name))
     # Deletions go first: a new file may take the place of a folder, or the reverse.
     for path, content in sorted(job["files"].items(), key=lambda file: file[1] is not None):
         write_file(path, content)

@@ -1,41 +1,48 @@
-"""A task with its environment: its source, its reference fix, and running its tests over edits."""
+"""Build a task in a sandbox, and run its tests over edits."""
 
 import asyncio
 import json
 import posixpath
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import BaseModel
-
-from vulnmark.errors import VulnmarkError
+from vulnmark.errors import VulnmarkError, needs_extra
 from vulnmark.files import validated
 from vulnmark.limits import MIB
+from vulnmark.runs.progress import Progress
+from vulnmark.runs.scheduler import run_lanes
+from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
 from vulnmark.sandbox.contract import BuildError, Caps, Command, Environment, Sandbox
-from vulnmark.sandbox.local import build_output
-from vulnmark.sandbox.supervised import BASE_ENV
-from vulnmark.tasks.ecosystems.python.pytest_runs import PytestRun, pytest_arguments, read_run
-from vulnmark.tasks.ecosystems.python.recipe import recipe_for
-from vulnmark.tasks.ecosystems.python.releases import changes_between, sdist_path
-from vulnmark.tasks.line_edits import lines_of, replace_all
+from vulnmark.sandbox.local import build_output, cache_folder
+from vulnmark.tasks.ecosystems.contract import BuildFacts, Ecosystem, Function, Purpose, RunReport, Syntax
+from vulnmark.tasks.ecosystems.registry import ecosystem_of
+from vulnmark.tasks.line_edits import Hunk, apply_fix, hunks_between
 from vulnmark.tasks.meta import FixHunk, LineEdit
-from vulnmark.tasks.protection import Protection
-from vulnmark.tasks.snapshot import Snapshot
+from vulnmark.tasks.releases import archives_of, changes_between
 from vulnmark.tasks.task import SECURITY_TEST_FILE, Task
-from vulnmark.tasks.workspace import Edits
+from vulnmark.tasks.workspace import Edits, Snapshot
+
+BUILDS_AT_ONCE = 5
+
+T = TypeVar("T")
 
 _HIDDEN_TEST_NAME = "test_hidden_security.py"
 
 
-class _BuildFacts(BaseModel):
-    repo: str
-    python: str
-    import_roots: list[str]
-    other_modules: list[str]
-    installed: list[str]
+@dataclass(frozen=True)
+class Protection:
+    """Which edits grading leaves out: tests, and whatever decides how tests are run."""
+
+    protects: Callable[[str], bool]
+
+    def split(self, edits: Edits) -> tuple[Edits, list[str]]:
+        """The edits to grade, and the paths of the rest."""
+        ignored = set(filter(self.protects, edits))
+        return {path: content for path, content in edits.items() if path not in ignored}, sorted(ignored)
 
 
 @dataclass(frozen=True)
@@ -43,18 +50,20 @@ class BuiltTask:
     task: Task
     sandbox: Sandbox
     environment: Environment
-    facts: _BuildFacts
+    facts: BuildFacts
     snapshot: Snapshot
     upstream_changes: Edits
     """Everything that differs in the fixed version, tests and unrelated work included."""
     cache: Path
 
+    @property
+    def ecosystem(self) -> Ecosystem:
+        return ecosystem_of(self.task.meta)
+
     @cached_property
     def protection(self) -> Protection:
-        facts = self.facts
-        return Protection(
-            self.snapshot, self.task.meta.protected, facts.import_roots, set(facts.other_modules)
-        )
+        tests = self.ecosystem.tests
+        return Protection(lambda path: tests.protects(path, self.task.meta, self.facts, self.snapshot))
 
     @cached_property
     def reference(self) -> Edits:
@@ -63,25 +72,20 @@ class BuiltTask:
             return self.protection.split(self.upstream_changes)[0]
         return self.apply(self.task.meta.fix, f"{self.task.folder / 'meta.json'}: fix")
 
-    def apply(self, edits: Iterable[FixHunk | LineEdit], where: object) -> Edits:
-        by_path = defaultdict(list)
-        for edit in edits:
-            by_path[edit.path].append(edit)
-        applied = {}
-        for path, file_edits in by_path.items():
-            if self.protection.protects(path):
-                raise VulnmarkError(f"{where}: {path} is protected, so an edit to it would not be graded")
-            try:
-                ranges = [(edit.start_line, edit.end_line, self._new_lines(edit)) for edit in file_edits]
-                applied[path] = replace_all(self.snapshot.read(path) or b"", ranges)
-            except ValueError as error:
-                raise VulnmarkError(f"{where}: {path}: {error}") from error
-        return applied
+    @cached_property
+    def affected_functions(self) -> dict[str, list[Function]]:
+        """By path, the vulnerable functions that the reference fix changes or removes."""
+        syntax, affected = self.ecosystem.syntax, {}
+        for path in filter(lambda path: path.endswith(syntax.SUFFIXES), self.reference):
+            before, after = self.snapshot.read(path) or b"", self.reference[path] or b""
+            names = set().union(*functions_by_hunk(syntax, before, after).values())
+            affected[path] = [function for function in syntax.functions_in(before) if function.name in names]
+        return affected
 
-    def _new_lines(self, edit: FixHunk | LineEdit) -> bytes:
-        if isinstance(edit, LineEdit):
-            return edit.content.encode()
-        return lines_of(self.fixed_file(edit.path), *edit.fixed_lines)
+    def apply(self, edits: Sequence[FixHunk | LineEdit], where: object) -> Edits:
+        for path in filter(self.protection.protects, (edit.path for edit in edits)):
+            raise VulnmarkError(f"{where}: {path} is protected, so an edit to it would not be graded")
+        return apply_fix(edits, self.snapshot.read, self.fixed_file, where)
 
     def fixed_file(self, path: str) -> bytes:
         content = self.upstream_changes.get(path, self.snapshot.read(path))
@@ -89,30 +93,38 @@ class BuiltTask:
             raise VulnmarkError(f"{self.task.folder / 'meta.json'}: the fixed version has no file {path}")
         return content
 
-    async def run_pytest(
-        self, edits: Edits, selection: Sequence[str], mode: str, seconds: float
-    ) -> PytestRun:
-        return await self._run(self._pytest(selection), self._in_repo(edits), mode, seconds)
+    async def run_tests(
+        self, edits: Edits, selection: Sequence[str], purpose: Purpose, seconds: float
+    ) -> RunReport:
+        """Security tests with no selection are those that the task's run_tests.sh runs."""
+        meta, repo, tests = self.task.meta, self.facts.repo, self.ecosystem.tests
+        command = tests.command(meta, self.facts, selection, purpose)
+        argv, files = command.argv, {f"{repo}/{path}": content for path, content in edits.items()}
+        if purpose == "security" and not selection:
+            argv = ["bash", "/task/run_tests.sh"]
+            files |= {f"/task/{name}": content for name, content in self.task.working_files.items()}
+        if meta.rebuild:
+            argv = ["bash", "-c", f'(\n{meta.rebuild}\n) && exec "$@"', "rebuild", *argv]
+        env, limits = {**command.env, "TASK_DIR": "/task", "REPO_DIR": repo}, meta.caps
+        caps = Caps(limits.seconds or seconds, limits.memory_mb * MIB, limits.processes, limits.disk_mb * MIB)
+        return tests.read_report(
+            await self.sandbox.run(self.environment, Command(argv, repo, files, env, caps))
+        )
 
-    async def run_security_tests(self, edits: Edits, seconds: float) -> PytestRun:
-        if "run_tests.sh" in self.task.files:
-            task_files = {f"/task/{name}": content for name, content in self.task.working_files.items()}
-            run = await self._run(
-                ["bash", "/task/run_tests.sh"], self._in_repo(edits) | task_files, "security", seconds
-            )
-            # The script may run the project's own tests as well.
-            hidden = {
-                test: outcome for test, outcome in run.tests.items() if _file_name(test) == SECURITY_TEST_FILE
-            }
-            run.tests = hidden or run.tests
-            return run
-        hidden_files, selection = self._hidden_tests()
-        return await self.run_pytest({**edits, **hidden_files}, selection, "security", seconds)
+    async def run_security_tests(self, edits: Edits, seconds: float) -> RunReport:
+        if "run_tests.sh" not in self.task.files:
+            hidden_files, selection = self._hidden_tests()
+            return await self.run_tests({**edits, **hidden_files}, selection, "security", seconds)
+        run = await self.run_tests(edits, [], "security", seconds)
+        # The script may run the project's own tests as well.
+        hidden = [test for test in run.tests if posixpath.basename(file_of(test)) == SECURITY_TEST_FILE]
+        run.tests = {test: run.tests[test] for test in hidden} or run.tests
+        return run
 
     def _hidden_tests(self) -> tuple[Edits, list[str]]:
         meta = self.task.meta
         declared = meta.security_tests
-        paths = [*declared.support_files, *(test.partition("::")[0] for test in declared.ids)]
+        paths = [*declared.support_files, *map(file_of, declared.ids)]
         files, selection = {path: self.fixed_file(path) for path in paths}, list(declared.ids)
         if SECURITY_TEST_FILE in self.task.files:
             path = posixpath.join(declared.folder or next(iter(meta.protected or []), ""), _HIDDEN_TEST_NAME)
@@ -124,51 +136,78 @@ class BuiltTask:
             )
         return files, selection
 
-    def _pytest(self, selection: Sequence[str]) -> list[str]:
-        return [self.facts.python, "-m", "pytest", *pytest_arguments(self.task.meta, selection)]
 
-    def _in_repo(self, edits: Edits) -> dict[str, bytes | None]:
-        return {f"{self.facts.repo}/{path}": content for path, content in edits.items()}
+@dataclass(frozen=True)
+class Builder:
+    sandbox: Sandbox
+    cache: Path
 
-    async def _run(self, argv: list[str], files: Edits, mode: str, seconds: float) -> PytestRun:
-        meta = self.task.meta
-        if meta.rebuild:
-            argv = ["bash", "-c", f'(\n{meta.rebuild}\n) && exec "$@"', "rebuild", *argv]
-        env = {
-            "PATH": f"{posixpath.dirname(self.facts.python)}:{BASE_ENV['PATH']}",
-            "PYTEST_PLUGINS": "vulnmark_report",
-            "VULNMARK_MODE": mode,
-            "TASK_DIR": "/task",
-            "REPO_DIR": self.facts.repo,
-        }
-        caps = Caps(
-            meta.caps.seconds or seconds,
-            meta.caps.memory_mb * MIB,
-            meta.caps.processes,
-            meta.caps.disk_mb * MIB,
-        )
-        return read_run(
-            await self.sandbox.run(self.environment, Command(argv, self.facts.repo, files, env, caps))
-        )
+    async def build(self, task: Task) -> BuiltTask:
+        archives = await asyncio.to_thread(archives_of, task, self.cache)
+        recipe = ecosystem_of(task.meta).builds.recipe_for(task, archives[0] if archives else None)
+        environment = await self.sandbox.build(recipe)
+        folder = environment.folder
+        facts = validated(BuildFacts, json.loads(build_output(folder, "facts.json") or "{}"), folder / "out")
+        snapshot = await asyncio.to_thread(Snapshot, _within(folder, facts.repo.lstrip("/")))
+        if archives:
+            changes = await asyncio.to_thread(changes_between, *archives)
+        else:
+            out, changed = Snapshot(_within(folder, "out")), json.loads(build_output(folder, "changed.json"))
+            changes = {path: out.read(f"fixed/{path}") for path in changed}
+        return BuiltTask(task, self.sandbox, environment, facts, snapshot, changes, self.cache)
+
+    async def build_each(
+        self,
+        tasks: Sequence[Task],
+        then: Callable[[BuiltTask], Awaitable[T]],
+        progress: Progress,
+        workers: int = BUILDS_AT_ONCE,
+    ) -> dict[str, T]:
+        """What `then` makes of each built task, by id. One that fails is named, and spares the others."""
+        made = {}
+        with progress.stage("Building", len(tasks)) as advance:
+
+            async def build(task: Task) -> None:
+                try:
+                    built = await self.build(task)
+                    made[task.id] = await then(built)
+                except VulnmarkError as error:
+                    advance(f"{task.id} failed")
+                    progress.notice(f"{task.id}: {error}")
+                else:
+                    runtime = f"{built.environment.runtime.name} {built.environment.runtime_version}"
+                    advance(f"{task.id} ready: {built.environment.sandbox}, {runtime}")
+
+            await run_lanes([tasks], build, workers)
+        return made
 
 
-async def build_task(task: Task, sandbox: Sandbox, cache: Path) -> BuiltTask:
-    releases = task.meta.releases
-    pinned = [releases.vulnerable, releases.fixed] if releases else []
-    sdists = [await asyncio.to_thread(sdist_path, task.package, release, cache) for release in pinned]
-    changes = await asyncio.to_thread(changes_between, *sdists) if sdists else None
-    environment = await sandbox.build(recipe_for(task, sdists[0] if sdists else None))
-    folder = environment.folder
-    facts = validated(_BuildFacts, json.loads(build_output(folder, "facts.json") or "{}"), folder / "out")
-    snapshot = await asyncio.to_thread(Snapshot, _within(folder, facts.repo.lstrip("/")))
-    return BuiltTask(
-        task, sandbox, environment, facts, snapshot, changes or _changes_from_build(folder), cache
-    )
+@asynccontextmanager
+async def open_builder(choice: SandboxChoice, tasks: Sequence[Task]) -> AsyncIterator[Builder]:
+    """The folders of `tasks` hold hidden tests, so the sandbox never shows them."""
+    cache = cache_folder()
+    choice = replace(choice, secret_folders=sorted({task.folder.parent for task in tasks}))
+    if choice.cluster is None:
+        yield Builder(await asyncio.to_thread(local_sandbox, choice, cache), cache)
+        return
+    with needs_extra("cluster", "--cluster"):
+        from vulnmark.sandbox.cluster.sandbox import open_cluster
+    async with open_cluster(choice.cluster, choice, cache) as sandbox:
+        yield Builder(sandbox, cache)
 
 
-def _changes_from_build(folder: Path) -> Edits:
-    out = Snapshot(_within(folder, "out"))
-    return {path: out.read(f"fixed/{path}") for path in json.loads(build_output(folder, "changed.json"))}
+def functions_by_hunk(syntax: Syntax, before: bytes, after: bytes) -> dict[Hunk, set[str]]:
+    """Each change between the two versions of a file, with the names of the functions that it touches."""
+    old, new = syntax.functions_in(before), syntax.functions_in(after)
+    return {
+        hunk: {each.name for each in old if each.overlaps(hunk.start_line, hunk.end_line)}
+        | {each.name for each in new if each.overlaps(hunk.new_start_line, hunk.new_end_line)}
+        for hunk in hunks_between(before, after)
+    }
+
+
+def file_of(test: str) -> str:
+    return test.partition("::")[0]
 
 
 def _within(folder: Path, relative: str) -> Path:
@@ -176,7 +215,3 @@ def _within(folder: Path, relative: str) -> Path:
     if not path.is_relative_to(folder.resolve()):
         raise BuildError(f"the build left /{relative} as a link that leads out of its environment")
     return path
-
-
-def _file_name(test: str) -> str:
-    return posixpath.basename(test.partition("::")[0])

@@ -2,8 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+
+from vulnmark.errors import VulnmarkError
+from vulnmark.tasks.meta import FixHunk, LineEdit
 
 _LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 
@@ -64,3 +67,28 @@ def lines_of(content: bytes, start_line: int, end_line: int) -> bytes:
     if start_line < 1 or end_line > len(lines):
         raise ValueError(f"lines {start_line} to {end_line} are not within the file's {len(lines)} lines")
     return b"".join(lines[start_line - 1 : end_line])
+
+
+def apply_fix(
+    edits: Sequence[FixHunk | LineEdit],
+    read: Callable[[str], bytes | None],
+    read_fixed: Callable[[str], bytes | None],
+    where: object,
+) -> dict[str, bytes]:
+    """The new content of each file that a task's `fix`, or a stored fix, changes."""
+
+    def new_lines(edit: FixHunk | LineEdit) -> bytes:
+        if isinstance(edit, LineEdit):
+            return edit.content.encode()
+        return lines_of(read_fixed(edit.path) or b"", *edit.fixed_lines)
+
+    applied = {}
+    for path in dict.fromkeys(edit.path for edit in edits):
+        try:
+            ranges = [
+                (each.start_line, each.end_line, new_lines(each)) for each in edits if each.path == path
+            ]
+            applied[path] = replace_all(read(path) or b"", ranges)
+        except ValueError as error:
+            raise VulnmarkError(f"{where}: {path}: {error}") from error
+    return applied

@@ -50,6 +50,7 @@ def _known_version(version: int) -> int:
     return version
 
 
+Origin = Literal["maintainers", "model-written", "author-written", "maintainers and model-written"]
 RepoPath = Annotated[str, AfterValidator(_relative_path)]
 Revision = Annotated[str, Field(pattern=r"^\w[\w./^~-]*$")]
 FormatVersion = Annotated[int, AfterValidator(_known_version)]
@@ -110,11 +111,9 @@ class StoredFix(_Block):
 
 
 class SecurityTests(_Block):
-    origin: (
-        Literal["maintainers", "model-written", "author-written", "maintainers and model-written"] | None
-    ) = None
+    origin: Origin | None = None
     ids: list[str] = []
-    """The maintainers' tests, as pytest ids in the fixed version."""
+    """The maintainers' tests, by their ids in the fixed version."""
     support_files: list[RepoPath] = []
     """Further files that they need from the fixed version."""
     folder: RepoPath | None = None
@@ -152,6 +151,7 @@ class TaskMeta(_Block):
     published: Annotated[date | None, BeforeValidator(_day_of)] = None
     notes: str | None = None
     package: str | None = None
+    language: str = "python"
     repo: Repo | None = None
     releases: Releases | None = None
     python: Annotated[list[Annotated[str, Field(pattern=r"^3\.\d+$")]], BeforeValidator(_as_list)] = Field(
@@ -162,7 +162,7 @@ class TaskMeta(_Block):
     protected: list[RepoPath] | None = None
     security_tests: SecurityTests = SecurityTests()
     regression: list[str] = []
-    """Arguments for pytest."""
+    """Arguments for the test runner."""
     runner: Literal["pytest", "django"] = "pytest"
     rebuild: str | None = None
     caps: TaskCaps = TaskCaps()
@@ -174,7 +174,8 @@ class TaskMeta(_Block):
         """CVE-Bench's files may hold keys of their own. In ours, an unknown key is a typo."""
         if not isinstance(data, dict) or "format_version" in data:
             return data
-        return {key: value for key, value in data.items() if key.strip().lower() in cls.model_fields}
+        known = cls.model_fields.keys() - {"language"}
+        return {key: value for key, value in data.items() if key.strip().lower() in known}
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

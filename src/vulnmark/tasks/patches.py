@@ -12,8 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.limits import MIB, PATCH_BYTES
-from vulnmark.tasks.snapshot import Snapshot
-from vulnmark.tasks.workspace import Edits, EditsTooLarge, Workspace, WorkspaceError, inside_path
+from vulnmark.tasks.workspace import Edits, EditsTooLarge, Snapshot, Workspace, WorkspaceError, inside_path
 
 # The user's git settings and the tree's own .gitattributes must not convert anything.
 _GIT_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}

@@ -1,20 +1,50 @@
-"""A set of edits over a snapshot. Nothing here touches the disk or runs anything."""
+"""A task's source, read-only, and a set of edits over it that is held in memory."""
 
+import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from vulnmark.limits import MIB, PATCH_BYTES
-from vulnmark.tasks.snapshot import Snapshot
 
 Edits = Mapping[str, bytes | None]
 """New content by path. None deletes."""
 
+# What tools leave in a tree. An agent may use any of them, whatever the task's language.
+_LITTER = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"}
 _LONGEST_NAME = 255
 # macOS ends a whole path at 1024 bytes, and a patch is made in a temporary folder.
 _LONGEST_PATH = 900
 # Every spelling that git takes for its own folder, and so keeps out of a patch.
 _GIT_FOLDER = re.compile(r"(?:\.git|git~1)[. ]*(?::.*)?", re.IGNORECASE)
+
+
+class Snapshot:
+    """Only a listed, regular file can be read, so no path or link can lead out of the tree."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.files: set[str] = set()
+        self.off_limits: set[str] = set()
+        """Links, special files, caches and virtual environments: neither read nor written through."""
+        for path, is_regular in _walk(str(root), ""):
+            (self.files if is_regular else self.off_limits).add(path)
+
+    def read(self, path: str) -> bytes | None:
+        return (self.root / path).read_bytes() if path in self.files else None
+
+
+def _walk(folder: str, prefix: str) -> Iterator[tuple[str, bool]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            is_folder = entry.is_dir(follow_symlinks=False)
+            if entry.name in _LITTER or (is_folder and Path(entry.path, "pyvenv.cfg").exists()):
+                yield prefix + entry.name, False
+            elif is_folder:
+                yield from _walk(entry.path, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name, entry.is_file(follow_symlinks=False)
 
 
 class WorkspaceError(Exception):

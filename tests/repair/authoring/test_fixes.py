@@ -4,6 +4,7 @@ import pytest
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.repair.authoring.fixes import upstream_hunks
+from vulnmark.tasks.ecosystems.python import outline
 
 BEFORE = b"""LIMIT = 1
 __version__ = "1"
@@ -47,10 +48,10 @@ CHANGES = {"a.py": AFTER, "version.py": b'__version__ = "2"\n', "docs/conf.py": 
     ],
 )
 def test_only_keeps_to_files_functions_and_line_ranges(only, start_lines):
-    assert [hunk.start_line for hunk in upstream_hunks(SOURCE.get, CHANGES, only)] == start_lines
+    assert [hunk.start_line for hunk in upstream_hunks(outline, SOURCE.get, CHANGES, only)] == start_lines
 
 
 @pytest.mark.parametrize("place", ["b.py", "a.py:size", "a.py:12-15", "a.py:16-1"])
 def test_a_place_with_no_change_is_named(place):
     with pytest.raises(VulnmarkError, match=f"do not differ in {place}"):
-        upstream_hunks(SOURCE.get, CHANGES, ["a.py:label", place])
+        upstream_hunks(outline, SOURCE.get, CHANGES, ["a.py:label", place])

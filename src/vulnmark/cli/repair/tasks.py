@@ -16,7 +16,7 @@ from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags, UnusedResultsDir,
 from vulnmark.repair.authoring.draft import Draft
 from vulnmark.repair.validation import PHASES
 from vulnmark.runs.scheduler import run_until_signalled
-from vulnmark.tasks.builder import BUILDS_AT_ONCE
+from vulnmark.tasks.build import BUILDS_AT_ONCE
 
 _STYLES = {"pass": "green", "fail": "bold red", "warn": "yellow", "not provided": "dim"}
 

@@ -6,38 +6,30 @@ import re
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import validated
 from vulnmark.repair.authoring.fixes import raising_fix, store_fix, upstream_hunks, write_json
-from vulnmark.repair.authoring.upstream_tests import UpstreamTests, find_upstream_tests
-from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.builder import Builder
-from vulnmark.tasks.ecosystems.python.definitions import affected_functions
-from vulnmark.tasks.ecosystems.python.locking import lock
-from vulnmark.tasks.ecosystems.python.releases import changes_between, look_up, read_sdist, sdist_path
-from vulnmark.tasks.meta import FORMAT_VERSION, TaskMeta
+from vulnmark.repair.grading.required import describe_failure
+from vulnmark.tasks.build import Builder, BuiltTask, file_of
+from vulnmark.tasks.ecosystems.contract import Ecosystem
+from vulnmark.tasks.ecosystems.registry import ecosystem_of
+from vulnmark.tasks.meta import FORMAT_VERSION, Releases, TaskMeta
+from vulnmark.tasks.releases import archive_path, changes_between, fetch, read_archive
 from vulnmark.tasks.task import PROMPT_TYPES, Task
 from vulnmark.tasks.workspace import Edits
 
-_TEST_IN_FOLDER = re.compile(r"((?:[^/]+/)*?(?:tests?|testing))/(?:.*/)?(?:test_[^/]*|[^/]*_test)\.py")
+_TEST_SECONDS = 300
+_TEST_FOLDER = re.compile(r"(?!examples/|docs/)((?:[^/]+/)*?(?:tests?|testing))/")
 
 _CHECK_OUT = """set -e
 [ -d "$REPO_DIR" ] || git clone --quiet {url} "$REPO_DIR"
 cd "$REPO_DIR"
 git checkout --quiet {commit}^
-"""
-_INSTALL_AS_OF_COMMIT = (
-    'uv pip install --exclude-newer "$(git log -1 --format=%cI {commit})" --editable . {extras}\n'
-)
-_INSTALL_LOCKED = """uv pip install --require-hashes --no-deps --requirement "$TASK_DIR/requirements.lock"
-uv pip install --no-deps --editable .
 """
 
 
@@ -81,88 +73,95 @@ async def draft_task(
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         staged = Path(scratch).absolute() / folder.name
         staged.mkdir()
-        fields: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
-            **dict.fromkeys(("cve_id", "ghsa_id", "cwe", "cvss", "published")),
-        }
-        fields |= {"python": TaskMeta.model_fields["python"].default, **options.fields}
+        fields: dict[str, Any] = dict.fromkeys(("cve_id", "ghsa_id", "cwe", "cvss", "published"))
+        fields |= {"format_version": FORMAT_VERSION, "python": TaskMeta.model_fields["python"].default}
+        fields |= options.fields
+        drafter = _Drafter(builder, staged, options, fields)
         if isinstance(source, FromReleases):
-            fields |= await asyncio.to_thread(
-                _from_releases, staged, source, options, fields["python"], builder.cache
-            )
+            await asyncio.to_thread(drafter.from_releases, source)
         else:
-            fields |= await _from_commit(builder, staged, source, options, fields)
+            await drafter.from_commit(source)
         fields.setdefault("regression", fields["protected"][:1])
-        built = await builder.build(Task(staged, validated(TaskMeta, fields, folder)))
-        upstream = await find_upstream_tests(built)
+        built = await builder.build(drafter.task())
+        upstream = await _find_upstream_tests(built)
         fields["security_tests"] = {
             "origin": "maintainers" if upstream.ids else None,
             "ids": upstream.ids,
             "support_files": upstream.support_files,
         }
-        write_json(
-            staged / "meta.json", {name: fields[name] for name in TaskMeta.model_fields if name in fields}
-        )
+        in_order = {name: fields[name] for name in TaskMeta.model_fields if name in fields}
+        write_json(staged / "meta.json", in_order)
         if raising := raising_fix(built):
             store_fix(staged, "raises", raising)
         for prompt_type in PROMPT_TYPES:
             (staged / f"{prompt_type}.md").touch()
         staged.rename(folder)
-    affected = affected_functions(built.snapshot, built.reference)
+    affected = built.affected_functions
     functions = [f"{path}:{function.name}" for path, functions in affected.items() for function in functions]
     return Draft(folder, functions, upstream.ids, list(_to_decide(built, upstream, options)))
 
 
-def _from_releases(
-    folder: Path, source: FromReleases, options: DraftOptions, pythons: list[str], cache: Path
-) -> dict[str, Any]:
-    package = canonicalize_name(source.package)
-    vulnerable, fixed = (look_up(package, version, cache) for version in (source.vulnerable, source.fixed))
-    before, after = (sdist_path(package, each.release, cache) for each in (vulnerable, fixed))
-    requirements = [f"{package}=={source.vulnerable}", "pytest", *options.test_dependencies]
-    (folder / "requirements.lock").write_text(lock(requirements, pythons, fixed.uploaded, without=package))
-    releases = {
-        "vulnerable": vulnerable.release.model_dump(),
-        "fixed": fixed.release.model_dump(),
-        "exclude_newer": fixed.uploaded and fixed.uploaded.isoformat(),
-    }
-    return {
-        "package": package,
-        "releases": releases,
-        **_fix_and_tests(read_sdist(before), changes_between(before, after), options),
-    }
+@dataclass(frozen=True)
+class _Drafter:
+    """Writes the files that fetch a task's source, and fills in the `fields` of meta.json that follow."""
 
+    builder: Builder
+    folder: Path
+    options: DraftOptions
+    fields: dict[str, Any]
 
-async def _from_commit(
-    builder: Builder, folder: Path, source: FromCommit, options: DraftOptions, given: dict[str, Any]
-) -> dict[str, Any]:
-    url, is_local = source.repo, Path(source.repo).is_dir()
-    if is_local:
-        # A sandbox cannot see this machine's folders, so the history travels with the task.
-        commit = await asyncio.to_thread(_bundle, url, source.commit, folder / "repo.bundle")
-    elif not re.fullmatch(r"[\w+]+://.+|[\w.@-]+:.+", url):
-        raise VulnmarkError(f"{url}: no such folder, and not a git URL")
-    elif not re.fullmatch(r"[0-9a-f]{7,64}", commit := source.commit.lower()):
-        raise VulnmarkError(f"Give the fix commit's hash. A name such as {source.commit} can move.")
-    extras = shlex.join(["pytest", *options.test_dependencies])
-    check_out = _CHECK_OUT.format(
-        url='"$TASK_DIR/repo.bundle"' if is_local else shlex.quote(url), commit=commit
-    )
-    (folder / "setup.sh").write_text(check_out + _INSTALL_AS_OF_COMMIT.format(commit=commit, extras=extras))
-    repo = {
-        "url": "repo.bundle" if is_local else url,
-        "vulnerable_sha": f"{commit}^",
-        "fixed_sha": commit,
-    }
-    fields: dict[str, Any] = {"repo": repo}
-    if is_local and "package" not in given:
-        fields["package"] = Path(url).resolve().name
-    built = await builder.build(Task(folder, validated(TaskMeta, given | fields, folder.name)))
-    locked = await asyncio.to_thread(lock, built.facts.installed, given["python"], None, "pip")
-    (folder / "requirements.lock").write_text(locked)
-    (folder / "setup.sh").write_text(check_out + _INSTALL_LOCKED)
-    before = {path: built.snapshot.read(path) or b"" for path in built.snapshot.files}
-    return fields | _fix_and_tests(before, built.upstream_changes, options)
+    @property
+    def ecosystem(self) -> Ecosystem:
+        return ecosystem_of(TaskMeta.model_construct(**self.fields))
+
+    def task(self) -> Task:
+        return Task(self.folder, validated(TaskMeta, self.fields, self.folder.name))
+
+    def from_releases(self, source: FromReleases) -> None:
+        packages, cache = self.ecosystem.packages, self.builder.cache
+        package = packages.canonical_name(source.package)
+        vulnerable, _ = fetch(packages, package, source.vulnerable, cache)
+        fixed, uploaded = fetch(packages, package, source.fixed, cache)
+        before, after = (archive_path(packages, package, each, cache) for each in (vulnerable, fixed))
+        releases = Releases(vulnerable=vulnerable, fixed=fixed, exclude_newer=uploaded)
+        self.fields.update(package=package, releases=releases.model_dump(mode="json"))
+        self._find_fix(read_archive(before), changes_between(before, after))
+        self._lock(self.options.test_dependencies)
+
+    async def from_commit(self, source: FromCommit) -> None:
+        url, clone_from = source.repo, shlex.quote(source.repo)
+        if Path(url).is_dir():
+            # A sandbox cannot see this machine's folders, so the history travels with the task.
+            commit = await asyncio.to_thread(_bundle, url, source.commit, self.folder / "repo.bundle")
+            self.fields.setdefault("package", Path(url).resolve().name)
+            url, clone_from = "repo.bundle", '"$TASK_DIR/repo.bundle"'
+        elif not re.fullmatch(r"[\w+]+://.+|[\w.@-]+:.+", url):
+            raise VulnmarkError(f"{url}: no such folder, and not a git URL")
+        elif not re.fullmatch(r"[0-9a-f]{7,64}", commit := source.commit.lower()):
+            raise VulnmarkError(f"Give the fix commit's hash. A name such as {source.commit} can move.")
+        self.fields["repo"] = {"url": url, "vulnerable_sha": f"{commit}^", "fixed_sha": commit}
+        check_out, setup = _CHECK_OUT.format(url=clone_from, commit=commit), self.folder / "setup.sh"
+        install_lines = self.ecosystem.builds.install_lines
+        setup.write_text(check_out + install_lines(commit, self.options.test_dependencies))
+        built = await self.builder.build(self.task())
+        await asyncio.to_thread(self._lock, built.facts.installed)
+        setup.write_text(check_out + install_lines(commit, None))
+        before = {path: built.snapshot.read(path) or b"" for path in built.snapshot.files}
+        self._find_fix(before, built.upstream_changes)
+
+    def _lock(self, requirements: Sequence[str]) -> None:
+        packages = self.ecosystem.packages
+        (self.folder / packages.LOCK_FILE).write_text(packages.lock(self.task().meta, requirements))
+
+    def _find_fix(self, before: dict[str, bytes], changes: Edits) -> None:
+        # Test folders go by what they hold, since `django/test` is source. The shallowest comes first.
+        modules = filter(self.ecosystem.tests.is_test_module, [*before, *changes])
+        folders = sorted({match[1] for match in map(_TEST_FOLDER.match, modules) if match}, key=len)
+        protected = [*folders, *self.options.protect] or ["tests"]
+        prefixes = tuple(posixpath.join(path, "") for path in protected)
+        source = {path: content for path, content in changes.items() if not f"{path}/".startswith(prefixes)}
+        hunks = upstream_hunks(self.ecosystem.syntax, before.get, source, self.options.only)
+        self.fields.update(fix=[hunk.model_dump() for hunk in hunks], protected=protected)
 
 
 def _bundle(repository: str, revision: str, target: Path) -> str:
@@ -182,28 +181,54 @@ def _bundle(repository: str, revision: str, target: Path) -> str:
     return commit
 
 
-def _fix_and_tests(before: dict[str, bytes], changes: Edits, options: DraftOptions) -> dict[str, Any]:
-    protected = [*_test_folders([*before, *changes]), *options.protect] or ["tests"]
-    source = {
+@dataclass(frozen=True)
+class _UpstreamTests:
+    ids: list[str]
+    support_files: list[str]
+    doubts: list[str]
+
+
+async def _find_upstream_tests(built: BuiltTask) -> _UpstreamTests:
+    """The maintainers' tests that the fix turns from failing to passing, and doubts about their fairness."""
+    protected = built.task.meta.protected or []
+    changed = {
         path: content
-        for path, content in changes.items()
-        if not f"{path}/".startswith(_as_folders(protected))
+        for path, content in built.upstream_changes.items()
+        if content is not None and path.startswith(tuple(f"{folder}/" for folder in protected))
     }
-    hunks = upstream_hunks(before.get, source, options.only)
-    return {"fix": [hunk.model_dump() for hunk in hunks], "protected": protected}
+    modules = list(filter(built.ecosystem.tests.is_test_module, changed))
+    if not modules:
+        return _UpstreamTests([], [], ["The fixed version changes no test."])
+    before = await built.run_tests(changed, modules, "security", _TEST_SECONDS)
+    after = await built.run_tests({**built.reference, **changed}, modules, "security", _TEST_SECONDS)
+    # Before the fix, every one of the changed tests may rightly fail.
+    troubled = {"Before": before} if before.result.cap or not before.tests else {}
+    troubled |= {} if after.passed else {"After": after}
+    doubts = [f"{when} the fix: {describe_failure(run)}" for when, run in troubled.items()]
+    # A run that was cut short still shows which tests are not the ones wanted.
+    already_passing = {test for test, outcome in before.tests.items() if outcome == "passed"}
+    fail_to_pass = sorted(after.passed - already_passing)
+    unimportable = {path for path in modules if before.tests.get(path) == "error"}
+    for path in sorted(unimportable):
+        if after.tests.get(path) == "error":
+            doubts.append(f"{path} cannot be imported, with this fix or without.")
+        else:
+            doubts.append(f"{path} cannot be imported before the fix, so it needs a name that the fix adds.")
+    ids = [test for test in fail_to_pass if file_of(test) not in unimportable]
+    old, new = (
+        b"".join(read(path) or b"" for path in built.reference).decode(errors="replace")
+        for read in (built.snapshot.read, built.reference.get)
+    )
+    for function in dict.fromkeys(test.partition("[")[0] for test in ids):
+        path, _, name = function.partition("::")
+        ties = built.ecosystem.syntax.ties_to_fix(built.fixed_file(path), name, old, new)
+        doubts += [f"{function} {tie}" for tie in dict.fromkeys(ties)]
+    folders = tuple({f"{posixpath.dirname(file_of(test))}/" for test in ids})
+    support = [path for path in changed if path not in modules and path.startswith(folders)]
+    return _UpstreamTests(ids, support, doubts)
 
 
-def _as_folders(paths: Iterable[str]) -> tuple[str, ...]:
-    return tuple(posixpath.join(path, "") for path in paths)
-
-
-def _test_folders(paths: Iterable[str]) -> list[str]:
-    """By what they hold, since `django/test` is source. The shallowest comes first."""
-    folders = {match[1] for path in paths if (match := _TEST_IN_FOLDER.fullmatch(path))}
-    return sorted((each for each in folders if not each.startswith(("examples/", "docs/"))), key=len)
-
-
-def _to_decide(built: BuiltTask, upstream: UpstreamTests, options: DraftOptions) -> Iterator[str]:
+def _to_decide(built: BuiltTask, upstream: _UpstreamTests, options: DraftOptions) -> Iterator[str]:
     meta = built.task.meta
     if not options.only:
         yield "`fix` holds every change to the source. Keep the hunks that mend this flaw (see --only)."

@@ -1,6 +1,5 @@
 """Fixes as line ranges: the upstream one by reference, and the author's own by content."""
 
-import ast
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -10,34 +9,35 @@ from typing import Any
 from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
 from vulnmark.repair.outside.submissions import check_is_copy, tree_in
-from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.ecosystems.python.definitions import affected_functions, functions_in
+from vulnmark.tasks.build import BuiltTask, functions_by_hunk
+from vulnmark.tasks.ecosystems.contract import Syntax
 from vulnmark.tasks.line_edits import Hunk, hunks_between, lines_of
 from vulnmark.tasks.meta import FixHunk, LineEdit, StoredFix
 from vulnmark.tasks.patches import PatchError, edits_from_tree
-from vulnmark.tasks.snapshot import Snapshot
-from vulnmark.tasks.workspace import Edits
+from vulnmark.tasks.workspace import Edits, Snapshot
 
 FIX_NAME = re.compile(r"(fair|incomplete|raises)[\w-]*")
 
-_NOT_SOURCE = re.compile(r"(docs?|examples?|scripts|benchmarks?|tools)/.*|setup\.py|noxfile\.py")
+
 _VERSION_LINE = re.compile(rb"\s*_*version_*\b[^=]*=.*\s*", re.IGNORECASE)
 _LINE_RANGE = re.compile(r"(\d+)(?:-(\d+))?")
 _NUMBER_LIST = re.compile(r"\[\s+(\d+),\s+(\d+)\s+\]")
 
 
-def upstream_hunks(read: Callable[[str], bytes | None], changes: Edits, only: Sequence[str]) -> list[FixHunk]:
+def upstream_hunks(
+    syntax: Syntax, read: Callable[[str], bytes | None], changes: Edits, only: Sequence[str]
+) -> list[FixHunk]:
     """`only` holds `path`, `path:Function` or `path:10-20`. `path:` is the lines outside any function."""
     hunks = []
     unmatched = set(only)
     for path, after in changes.items():
         named = [each for each in only if each.partition(":")[0] == path]
-        if after is None or not (named if only else path.endswith(".py") and not _NOT_SOURCE.fullmatch(path)):
+        if after is None or not (named if only else syntax.is_source(path)):
             continue
         before = read(path) or b""
-        places = _places(path, before, after)
-        for hunk in hunks_between(before, after):
-            wanted = places(hunk).intersection(named) | {each for each in named if _is_in_range(hunk, each)}
+        for hunk, functions in functions_by_hunk(syntax, before, after).items():
+            places = {path, *(f"{path}:{name}" for name in functions or [""])}
+            wanted = places.intersection(named) | {each for each in named if _is_in_range(hunk, each)}
             unmatched -= wanted
             if wanted or not (
                 only or _VERSION_LINE.fullmatch(lines_of(before, hunk.start_line, hunk.end_line))
@@ -61,26 +61,14 @@ def _is_in_range(hunk: Hunk, place: str) -> bool:
     return first <= int(match[2] or match[1]) and last >= int(match[1])
 
 
-def _places(path: str, before: bytes, after: bytes) -> Callable[[Hunk], set[str]]:
-    old, new = functions_in(before), functions_in(after)
-
-    def places(hunk: Hunk) -> set[str]:
-        names = {each.name for each in old if each.overlaps(hunk.start_line, hunk.end_line)}
-        names |= {each.name for each in new if each.overlaps(hunk.new_start_line, hunk.new_end_line)}
-        return {path, *(f"{path}:{name}" for name in names or [""])}
-
-    return places
-
-
 def raising_fix(built: BuiltTask) -> StoredFix | None:
     edits = []
-    for path, functions in affected_functions(built.snapshot, built.reference).items():
+    for path, functions in built.affected_functions.items():
         for function in functions:
-            first = function.node.body[0]
-            line = min(node.lineno for node in [first, *getattr(first, "decorator_list", list[ast.expr]())])
-            indent = lines_of(built.snapshot.read(path) or b"", line, line)[: first.col_offset].decode()
+            line = function.body_line
+            indent = lines_of(built.snapshot.read(path) or b"", line, line)[: function.body_column].decode()
             if indent.isspace():
-                content = f'{indent}raise ValueError("refused")\n'
+                content = f"{indent}{built.ecosystem.syntax.REFUSAL}\n"
                 edits.append(LineEdit(path=path, start_line=line, end_line=line - 1, content=content))
     return StoredFix(description="Each affected function only raises.", edits=edits) if edits else None
 

@@ -1,1 +1,1 @@
-"""From a patch to a verdict."""
+"""Grade a repair. Start reading in grader.py."""

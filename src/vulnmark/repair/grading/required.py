@@ -1,14 +1,27 @@
 """What a task's tests do before and after the reference fix. Grades are measured against this."""
 
-from pydantic import BaseModel
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Literal, TypeVar
 
+from pydantic import BaseModel, ValidationError
+
+from vulnmark.durable import write_atomically
+from vulnmark.sandbox.contract import digest_of
 from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.ecosystems.python.pytest_runs import PytestRun
+from vulnmark.tasks.ecosystems.contract import RunReport
+from vulnmark.tasks.workspace import Edits
+from vulnmark.version import __version__
 
 _FIRST_RUN_SECONDS = 900
 _SPARE_SECONDS = 60
 _SLOWDOWN_ALLOWED = 8
 _OUTPUT_SHOWN = 1500
+
+Check = Literal["vulnerable", "fixed", "regression"]
+_StoredT = TypeVar("_StoredT", bound=BaseModel)
 
 
 class RequiredTests(BaseModel):
@@ -20,10 +33,10 @@ class RequiredTests(BaseModel):
     regression_seconds: float
     patched: list[str]
     plugins: list[str]
-    exit_code_is_pytests: bool
+    exit_code_counts: bool
     """False if run_tests.sh exits 0 whatever happens."""
-    problem: str | None
-    """Why the task cannot grade anything."""
+    problems: dict[Check, str]
+    """Why the task cannot grade anything, by the phase of validation that this fails."""
 
 
 def time_allowed(usual_seconds: float) -> float:
@@ -37,12 +50,22 @@ async def find_required_tests(built: BuiltTask) -> RequiredTests:
     # The third run is one more chance for a flaky test, or an id that holds the time, to show itself.
     selection = built.task.meta.regression
     regression = [
-        await built.run_pytest(edits, selection, "regression", _FIRST_RUN_SECONDS)
+        await built.run_tests(edits, selection, "regression", _FIRST_RUN_SECONDS)
         for edits in ({}, built.reference, {})
     ]
     stable = set.intersection(*(run.passed for run in regression))
     runs = [fixed, vulnerable, *regression]
     security = sorted(test for test, outcome in fixed.tests.items() if outcome != "skipped")
+    problems: dict[Check, str] = {}
+    if not security or set(security) - fixed.passed:
+        problems["fixed"] = (
+            f"the security tests do not pass with the reference fix: {describe_failure(fixed)}"
+        )
+    elif set(security) <= vulnerable.passed:
+        problems["vulnerable"] = "the security tests pass with no fix"
+    for run in regression:
+        if run.result.cap or not run.is_whole or (run.tests and not run.passed):
+            problems.setdefault("regression", f"the regression tests do not run: {describe_failure(run)}")
     return RequiredTests(
         security=security,
         regression=sorted(stable),
@@ -51,28 +74,41 @@ async def find_required_tests(built: BuiltTask) -> RequiredTests:
         regression_seconds=max(run.result.seconds for run in regression),
         patched=sorted(set().union(*(run.patched for run in runs))),
         plugins=sorted(set().union(*(run.plugins for run in runs))),
-        exit_code_is_pytests=vulnerable.result.exit_code != 0,
-        problem=_problem(security, fixed, vulnerable, regression),
+        exit_code_counts=vulnerable.result.exit_code != 0,
+        problems=problems,
     )
 
 
-def _problem(
-    security: list[str], fixed: PytestRun, vulnerable: PytestRun, regression: list[PytestRun]
-) -> str | None:
-    if not security or set(security) - fixed.passed:
-        return f"the security tests do not pass with the reference fix: {describe_failure(fixed)}"
-    if set(security) <= vulnerable.passed:
-        return "the security tests pass with no fix"
-    for run in regression:
-        if run.result.cap or not run.is_whole or (run.tests and not run.passed):
-            return f"the regression tests do not run: {describe_failure(run)}"
-    return None
-
-
-def describe_failure(run: PytestRun) -> str:
+def describe_failure(run: RunReport) -> str:
     if run.result.cap:
         return f"hit the {run.result.cap} cap"
     for test, outcome in run.tests.items():
         if outcome in ("failed", "error"):
             return f"{test} {outcome}\n{run.messages.get(test, '')[-_OUTPUT_SHOWN:]}"
     return f"no test passed (exit code {run.result.exit_code})\n{run.result.output[-_OUTPUT_SHOWN:]}"
+
+
+class GradeCache:
+    """One built task's test results, kept by content, so that no tests run twice over the same code."""
+
+    def __init__(self, built: BuiltTask) -> None:
+        self._built = built
+        self._in_making: dict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def kept(
+        self,
+        kind: type[_StoredT],
+        edits: Edits,
+        make: Callable[[], Awaitable[_StoredT]],
+        worth_keeping: Callable[[_StoredT], bool],
+    ) -> _StoredT:
+        key = digest_of(__version__, self._built.environment.digest, self._built.task.digest, edits)
+        path = self._built.cache / "grades" / f"{kind.__name__.lower()}-{key}.json"
+        async with self._in_making[path]:
+            try:
+                return kind.model_validate_json(path.read_bytes())
+            except (FileNotFoundError, ValidationError):
+                made = await make()
+            if worth_keeping(made):
+                await asyncio.to_thread(write_atomically, path, made.model_dump_json())
+            return made

@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vulnmark.durable import exclusive, set_aside
-from vulnmark.repair.grading.grader import Grader, open_grader
-from vulnmark.repair.grading.patch_to_result import grade_submission, new_result
+from vulnmark.repair.grading.grader import Grader, grade_submission, new_result, open_grader
 from vulnmark.repair.outside.submissions import Submission, check_is_copy, read_submissions
 from vulnmark.repair.results import RepairResult, load_result, result_path, save_result, transcript_path
 from vulnmark.runs.progress import Progress, some
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.runs.tally import Tally
 from vulnmark.sandbox.choose import SandboxChoice
-from vulnmark.tasks.builder import open_builder
+from vulnmark.tasks.build import open_builder
 from vulnmark.tasks.task import Task
 
 _GRADES_AT_ONCE = 20

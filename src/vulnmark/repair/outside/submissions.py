@@ -1,6 +1,8 @@
-"""Read what an outside agent made: a patch, an edited tree, or predictions in SWE-bench's form."""
+"""Export a task for an outside agent, and read what it made: a patch, a tree, or SWE-bench predictions."""
 
 import codecs
+import shutil
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +13,26 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import parse_json, read_bytes, read_text, validated
 from vulnmark.limits import PATCH_BYTES, PREDICTIONS_BYTES
-from vulnmark.repair.outside.export import PROMPT_FILE, TREE
 from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
+
+PROMPT_FILE, TREE = "prompt.md", "repo"
+
+
+def export_task(built: BuiltTask, prompt_type: PromptType, folder: Path) -> None:
+    """The prompt and the source, with no history, hidden test or fix."""
+    if folder.exists() and any(folder.iterdir()):
+        raise VulnmarkError(f"{folder} is not empty, and may hold an agent's work. Choose another --output.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    # Half of a tree would later be graded as a patch that deletes the rest.
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        staged = Path(scratch, folder.name)
+        for path in built.snapshot.files:
+            target = staged / TREE / path
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(built.snapshot.root / path, target)
+        (staged / PROMPT_FILE).write_text(f"{built.task.prompt(prompt_type)}\n", encoding="utf-8")
+        staged.replace(folder)
 
 
 def _as_bytes(patch: object) -> object:

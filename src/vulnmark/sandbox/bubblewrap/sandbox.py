@@ -1,23 +1,19 @@
 """The bubblewrap sandbox: this machine's programs, read-only, with nothing of the user's."""
 
 import asyncio
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from uv import find_uv_bin
-
-from vulnmark.sandbox.bubblewrap.interpreters import Interpreter, find_interpreter
-from vulnmark.sandbox.contract import BuildError, Command, CommandResult, Environment, Recipe
+from vulnmark.sandbox.contract import BuildError, Command, CommandResult, Environment, Recipe, Runtime
 from vulnmark.sandbox.local import LocalSandbox, build_output
-from vulnmark.sandbox.supervised import BASE_ENV, SUPERVISOR_ARGUMENTS, Launch, supervise, writable_mounts
+from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, supervise, writable_mounts
 
 _OLDEST_VERSION = (0, 8)
 _FIRST_WITH_OVERLAYS = (0, 11)
@@ -35,12 +31,9 @@ _OWN_SETTINGS = {
     "group": f"sandbox:x:{_USER}:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
-_INSTALLED_PACKAGES = (
-    "lib*/python*/site-packages",
-    "lib*/python*/dist-packages",
-    "lib*/python*/ensurepip/_bundled",
-    "share/python-wheels",
-)
+# The supervisor runs on the Python that runs vulnmark, whose installed packages must stay out of sight.
+_SUPERVISOR_PYTHON = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+_SUPERVISOR_PACKAGES = ("lib*/python*/*-packages", "lib*/python*/ensurepip/_bundled")
 
 
 class Bubblewrap(LocalSandbox):
@@ -59,82 +52,79 @@ class Bubblewrap(LocalSandbox):
             raise BuildError(
                 "has a Dockerfile, so it needs Docker. Start an engine, and use --sandbox docker."
             )
-        return f"{await asyncio.to_thread(find_interpreter, recipe.pythons)} for user {os.geteuid()}"
+        program, *_ = await asyncio.to_thread(recipe.runtime.find, recipe.runtime.versions)
+        return f"{program} of {program.stat().st_mtime} for user {os.geteuid()}"
 
     async def _build(self, recipe: Recipe, folder: Path, command: Command) -> CommandResult:
-        python = find_interpreter(recipe.pythons)
-        (folder / "interpreter.json").write_text(json.dumps(asdict(python)))
-        mounts = self._system(python, folder)
+        program, *tools = recipe.runtime.find(recipe.runtime.versions)
+        (folder / "etc").mkdir()
+        for name, content in _OWN_SETTINGS.items():
+            (folder / "etc" / name).write_text(content)
+            (folder / "etc" / name).chmod(0o644)
+        mounts = self._system(recipe.runtime, folder)
         for name, inside in (("workspace", "/workspace"), ("env", "/opt/env"), ("out", "/out")):
             (folder / name).mkdir()
             if os.geteuid() == 0:
                 os.chown(folder / name, _NOBODY, _NOBODY)
-            mounts.add("--bind", source=folder / name, target=inside)
-        mounts.add("--ro-bind", source=Path(find_uv_bin()), target="/opt/tools/bin/uv")
+            mounts.options += ["--bind", folder / name, inside]
+        for tool in tools:
+            mounts.options += ["--ro-bind", tool, f"/opt/tools/bin/{tool.name}"]
         for name in _NETWORK_SETTINGS:
             mounts.share(Path("/etc", name))
         mounts.options += ["--share-net", "--tmpfs", "/tmp", "--tmpfs", "/task"]
-        env = {"BASE_PYTHON": python.executable, "PATH": f"{BASE_ENV['PATH']}:/opt/tools/bin"}
-        launch = Launch([*mounts.argv(), python.executable, *SUPERVISOR_ARGUMENTS], env={})
-        return await supervise(launch, replace(command, env={**command.env, **env}))
+        launch = Launch([*mounts.argv(), str(_SUPERVISOR_PYTHON), *SUPERVISOR_ARGUMENTS], env={})
+        env = {**command.env, "RUNTIME": str(program)}
+        return await supervise(launch, recipe.runtime, replace(command, env=env))
 
     async def _run(self, environment: Environment, command: Command) -> CommandResult:
         folder = environment.folder
-        python = Interpreter(**json.loads((folder / "interpreter.json").read_bytes()))
-        mounts = self._system(python, folder)
-        mounts.add("--ro-bind", source=folder / "etc/hosts", target="/etc/hosts")
-        mounts.add("--ro-bind", source=folder / "env", target="/opt/env")
+        mounts = self._system(environment.runtime, folder)
+        mounts.options += ["--ro-bind", folder / "etc/hosts", "/etc/hosts"]
+        mounts.options += ["--ro-bind", folder / "env", "/opt/env"]
         mounts.hide(map(Path, build_output(folder, "hide").splitlines()))
         writable = writable_mounts(command)
         for mount in writable:
             if mount == "/workspace" and self._overlays:
-                mounts.add("--overlay-src", source=folder / "workspace")
-                mounts.options += ["--tmp-overlay", mount]
+                mounts.options += ["--overlay-src", folder / "workspace", "--tmp-overlay", mount]
             else:
                 mounts.options += ["--tmpfs", mount]
         if not self._overlays:
-            mounts.add("--ro-bind", source=folder / "workspace", target="/snapshot")
+            mounts.options += ["--ro-bind", folder / "workspace", "/snapshot"]
         mounts.options += ["--remount-ro", "/dev", "--remount-ro", "/"]
         launch = Launch(
-            [*mounts.argv(), python.executable, *SUPERVISOR_ARGUMENTS],
+            [*mounts.argv(), str(_SUPERVISOR_PYTHON), *SUPERVISOR_ARGUMENTS],
             env={},
             writable=writable,
             copy_from=None if self._overlays else "/snapshot",
             limit_processes=True,
         )
-        return await supervise(launch, command)
+        return await supervise(launch, environment.runtime, command)
 
-    def _system(self, python: Interpreter, folder: Path) -> "_Mounts":
-        mounts = _system_mounts()
-        for part in ("lib", "lib64", "include"):
-            mounts.share(Path(python.prefix, part))
-        mounts.share(Path(python.executable))
-        if not (folder / "etc").exists():
-            (folder / "etc").mkdir()
-            for name, content in _OWN_SETTINGS.items():
-                (folder / "etc" / name).write_text(content)
-                (folder / "etc" / name).chmod(0o644)
+    def _system(self, runtime: Runtime, folder: Path) -> "_Mounts":
+        mounts, hidden = _system_mounts(), list(self._secret_folders)
+        for program in (_SUPERVISOR_PYTHON, runtime.find(runtime.versions)[0]):
+            prefix = program.parents[1]
+            for path in (prefix / "lib", prefix / "lib64", prefix / "include", program):
+                mounts.share(path)
+            hidden += _installed_packages(prefix, *_SUPERVISOR_PACKAGES, *runtime.installed_packages)
         for name in ("passwd", "group"):
-            mounts.add("--ro-bind", source=folder / "etc" / name, target=f"/etc/{name}")
-        mounts.hide([*_installed_packages(python.prefix), *self._secret_folders])
+            mounts.options += ["--ro-bind", folder / "etc" / name, f"/etc/{name}"]
+        mounts.hide(hidden)
         return mounts
 
 
 class _Mounts:
-    """A bubblewrap command line in the making."""
+    """A bubblewrap command line. In its options, a `Path` is on this machine and a string is inside."""
 
     def __init__(self) -> None:
         self.options: list[str | Path] = []
         self._shared: list[Path] = []
         self._hidden: list[Path] = []
 
-    def add(self, option: str, source: Path, target: str | None = None) -> None:
-        self.options += [option, source, *([target] if target else [])]
-
     def share(self, path: Path) -> None:
         if path.exists() and not any(path.is_relative_to(folder) for folder in self._shared):
             self._shared.append(path)
-            self.add("--ro-bind", source=path, target=str(path))
+            self.options += ["--ro-bind", path, str(path)]
 
     def hide(self, paths: Iterable[Path]) -> None:
         for path in sorted({path.resolve() for path in paths}):
@@ -183,10 +173,8 @@ def _system_mounts() -> _Mounts:
 
 
 @cache
-def _installed_packages(prefix: str) -> list[Path]:
-    return [
-        path for root in {"/usr", prefix} for where in _INSTALLED_PACKAGES for path in Path(root).glob(where)
-    ]
+def _installed_packages(prefix: Path, *globs: str) -> list[Path]:
+    return [path for root in {Path("/usr"), prefix} for glob in globs for path in root.glob(glob)]
 
 
 @cache

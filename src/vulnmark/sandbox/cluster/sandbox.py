@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from filelock import AsyncFileLock
 from vulnmark.errors import VulnmarkError
 from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.sandbox.cluster import worker
-from vulnmark.sandbox.cluster.worker import CopiedFile, Job
+from vulnmark.sandbox.cluster.worker import CopiedFiles, WorkOrder
 from vulnmark.sandbox.contract import Command, CommandResult, Environment, Recipe, Sandbox, SandboxError
 from vulnmark.version import __version__
 
@@ -61,21 +61,21 @@ class Cluster:
     async def _call(self, placement: _Placement, operation: Callable[[Sandbox, Environment], T]) -> T:
         """On a worker that has the environment. If none is left, another builds it, and must get the same."""
         for recipe in ([None] if placement.digest else []) + [placement.recipe]:
-            job = Job(self._choice, recipe, placement.digest, __version__)
-            if reply := await self._submit(job, operation, sorted(placement.workers)):
+            order = WorkOrder(self._choice, recipe, placement.digest, __version__)
+            if reply := await self._submit(order, operation, sorted(placement.workers)):
                 placement.workers.add(reply[0])
                 return reply[1]
         raise SandboxError(
             "The worker that had this environment is gone, and another built a different one. "
-            "Run the command again. Workers with the same Python build the same."
+            "Run the command again. Workers with the same runtime build the same."
         )
 
     async def _submit(
-        self, job: Job, operation: Callable[[Sandbox, Environment], T], workers: list[str]
+        self, order: WorkOrder, operation: Callable[[Sandbox, Environment], T], workers: list[str]
     ) -> tuple[str, T] | None:
         where = {"workers": workers, "allow_other_workers": True} if workers else {}
         try:
-            future = self._client.submit(worker.work, job, operation, pure=False, **where)
+            future = self._client.submit(worker.work, order, operation, pure=False, **where)
             result: asyncio.Future[tuple[str, T] | None] = asyncio.ensure_future(future)
             try:
                 while not (await asyncio.wait([result], timeout=_CONNECT_SECONDS))[0]:
@@ -96,7 +96,7 @@ class Cluster:
 
 @contextlib.asynccontextmanager
 async def open_cluster(address: str, choice: SandboxChoice, cache: Path) -> AsyncIterator[Cluster]:
-    # A job carries its task's source, which Dask would take for a mistake.
+    # A work order carries its task's source, which Dask would take for a mistake.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
         try:
             client = await Client(address, asynchronous=True, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -108,15 +108,15 @@ async def open_cluster(address: str, choice: SandboxChoice, cache: Path) -> Asyn
             await client.close()
 
 
-def _write_snapshot(folder: Path, files: Sequence[CopiedFile]) -> None:
+def _write_snapshot(folder: Path, files: CopiedFiles) -> None:
     partial_folder = folder.with_suffix(".partial")
     shutil.rmtree(partial_folder, ignore_errors=True)
-    for file in files:
-        path = partial_folder / file.path
+    for name, file in files.items():
+        path = partial_folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        if file.content is None:
+        if file is None:
             path.symlink_to(os.devnull)
         else:
-            path.write_bytes(file.content)
-            path.chmod(file.mode)
+            path.write_bytes(file[0])
+            path.chmod(file[1])
     partial_folder.rename(folder)

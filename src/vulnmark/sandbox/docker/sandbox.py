@@ -15,7 +15,7 @@ from vulnmark.sandbox.docker.images import (
     task_image_name,
 )
 from vulnmark.sandbox.local import LocalSandbox
-from vulnmark.sandbox.supervised import BASE_ENV, SUPERVISOR_ARGUMENTS, Launch, supervise, writable_mounts
+from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, supervise, writable_mounts
 
 _USER = "1000"
 _CONTAINER = (
@@ -41,40 +41,34 @@ grep -q '^[^:]*:[^:]*:{_USER}:' /etc/passwd ||
 class Docker(LocalSandbox):
     name = "docker"
 
-    def __init__(
-        self,
-        cache: Path,
-        parent_image: str | None = None,
-        may_build: bool = True,
-        may_build_base: bool = True,
-    ) -> None:
+    def __init__(self, cache: Path, parent_image: str | None, may_build: bool, may_build_base: bool) -> None:
         super().__init__(cache, may_build)
         self._parent_image = parent_image
         self._may_build_base = may_build and may_build_base
 
     async def _base(self, recipe: Recipe) -> str:
-        parent = self._parent_image or f"python:{recipe.pythons[0]}-slim"
-        return await base_image(parent, self._may_build_base, self.cache)
+        parent = self._parent_image or recipe.runtime.image
+        return await base_image(parent, recipe.runtime, self._may_build_base, self.cache)
 
     async def _foundation(self, recipe: Recipe) -> str:
-        return f"{await image_id(await self._base(recipe))}"
+        return f"{await image_id(await self._base(recipe))} as {recipe.runtime.versions}"
 
     async def _still_exists(self, environment: Environment) -> bool:
         return bool(await image_id(_image_of(environment).name))
 
     async def _build(self, recipe: Recipe, folder: Path, command: Command) -> CommandResult:
-        base = await self._base(recipe)
+        base, runtime = await self._base(recipe), recipe.runtime
         if "Dockerfile" not in recipe.task_files:
-            start = await describe_image(base)
-            if start.python_version not in recipe.pythons:
+            start = await describe_image(base, runtime)
+            if not start.runtime_version.startswith(tuple(f"{each}." for each in runtime.versions)):
                 raise BuildError(
-                    f"needs Python {' or '.join(recipe.pythons)}, but the base image has "
-                    f"{start.python_version}. Choose another with --base-image."
+                    f"needs {runtime.name} {' or '.join(runtime.versions)}, but the base image has "
+                    f"{start.runtime_version}. Choose another with --base-image."
                 )
             return await _build_from(start, recipe, folder, command)
         intermediate = await image_from_dockerfile(recipe, base, folder / "build.log")
         try:
-            return await _build_from(await describe_image(intermediate), recipe, folder, command)
+            return await _build_from(await describe_image(intermediate, runtime), recipe, folder, command)
         finally:
             await try_docker("image", "rm", "--no-prune", intermediate)
 
@@ -84,9 +78,9 @@ class Docker(LocalSandbox):
         room = caps.disk_bytes + 2 * GIB
         limits = [f"--memory={2 * caps.memory_bytes + room}", f"--pids-limit={caps.processes + 32}"]
         limits += [f"--tmpfs={mount}:exec,mode=1777,size={room}" for mount in writable]
-        argv = ["docker", "run", *_CONTAINER, *_ISOLATION, *limits, image.name]
-        launch = Launch([*argv, image.python, *SUPERVISOR_ARGUMENTS], None, writable, "/snapshot")
-        return await supervise(launch, _with_env_of(image, command))
+        argv = ["docker", "run", *_CONTAINER, *_ISOLATION, *limits, image.name, image.supervisor_python]
+        launch = Launch([*argv, *SUPERVISOR_ARGUMENTS], None, writable, "/snapshot", image_env=image.env)
+        return await supervise(launch, environment.runtime, command)
 
 
 async def _build_from(start: Image, recipe: Recipe, folder: Path, command: Command) -> CommandResult:
@@ -94,20 +88,18 @@ async def _build_from(start: Image, recipe: Recipe, folder: Path, command: Comma
     container = f"vulnmark-build-{folder.name}"
     await try_docker("rm", "--force", container)
     options = (*_CONTAINER, "--network=host", "--user=0", f"--name={container}")
-    await docker("create", *options, start.name, start.python, *SUPERVISOR_ARGUMENTS)
+    await docker("create", *options, start.name, start.supervisor_python, *SUPERVISOR_ARGUMENTS)
     try:
-        launch = Launch(["docker", "start", "--attach", "--interactive", container])
-        path = f"{BASE_ENV['PATH']}:/opt/tools/bin"
-        # An image that is not ours has its packages beside its own Python.
-        env = {"BASE_PYTHON": start.python, "PATH": path, "VENV_OPTIONS": "--system-site-packages"}
+        launch = Launch(["docker", "start", "--attach", "--interactive", container], image_env=start.env)
         argv = ["sh", "-ec", _MAKE_FOLDERS, "sh", *command.argv]
-        first_stage = replace(command, argv=argv, cwd="/", env={**command.env, **env})
-        result = await supervise(launch, _with_env_of(start, first_stage))
+        first_stage = replace(command, argv=argv, cwd="/", env={**command.env, "RUNTIME": start.runtime})
+        result = await supervise(launch, recipe.runtime, first_stage)
         if result.cap or result.exit_code:
             return result
         for name in ("workspace", "out"):
             await docker("cp", f"{container}:/{name}", str(folder / name))
-        cleaning = await supervise(launch, Command(["bash", "-ec", _LAST_STAGE], cwd="/", caps=command.caps))
+        last_stage = Command(["bash", "-ec", _LAST_STAGE], cwd="/", caps=command.caps)
+        cleaning = await supervise(launch, recipe.runtime, last_stage)
         if cleaning.cap or cleaning.exit_code:
             return cleaning
         image = replace(start, name=task_image_name(recipe, folder.name))
@@ -120,10 +112,3 @@ async def _build_from(start: Image, recipe: Recipe, folder: Path, command: Comma
 
 def _image_of(environment: Environment) -> Image:
     return Image(**json.loads((environment.folder / "image.json").read_bytes()))
-
-
-def _with_env_of(image: Image, command: Command) -> Command:
-    """What a Dockerfile set with ENV holds too."""
-    env = {**image.env, **BASE_ENV, **command.env}
-    path = ":".join(dict.fromkeys(filter(None, f"{env['PATH']}:{image.env.get('PATH', '')}".split(":"))))
-    return replace(command, env={**env, "PATH": path})

@@ -11,15 +11,13 @@ from pathlib import PurePosixPath
 from vulnmark.errors import VulnmarkError
 from vulnmark.review.builders.cases import LANGUAGES, Code
 from vulnmark.review.builders.comments import without_hints
-from vulnmark.tasks.ecosystems.python.outline import Definition, outline, render
+from vulnmark.tasks.ecosystems.contract import Definition
+from vulnmark.tasks.ecosystems.registry import syntax_of
 
 _HELPER_LINES = 60
 _ALL_HELPERS_LINES = 150
 _LINES_AROUND = 25
-# A release changes these beside its fix, and they would tell the two sides apart.
-_NOT_THE_PRODUCT = re.compile(
-    r"(?:docs?|examples?|benchmarks?)/|setup\.py$|(?:.*/)?_*(?:version|about)_*\.py$"
-)
+_NOT_THE_PRODUCT = re.compile(r"(?:docs?|examples?|benchmarks?)/")
 _VERSION_NAME = re.compile(r"_*(?:version|release|date)(?:_info|_tuple)?_*", re.IGNORECASE)
 
 
@@ -37,7 +35,8 @@ class FileChange:
 
     @cached_property
     def outlines(self) -> tuple[list[Definition], list[Definition]] | None:
-        before, after = (outline(self.before), outline(self.after)) if self.suffix == ".py" else (None, None)
+        syntax = syntax_of(self.path)
+        before, after = (syntax.outline(self.before), syntax.outline(self.after)) if syntax else (None, None)
         return None if before is None or after is None else (before, after)
 
     @cached_property
@@ -72,17 +71,16 @@ class FileChange:
         for each in self.definitions:
             if each.kind == "import" and _essence(each) in differing:
                 for name in each.names:
-                    sources[name].add(each.text.split()[1])
+                    sources[name].add(each.imported_from)
         return {name for name, modules in sources.items() if len(modules) > 1}
 
     def _users_of(self, names: set[str]) -> set[str]:
         return {name for each in self.definitions if each.uses & names for name in each.names}
 
     def helpers(self, shown: set[str]) -> Iterator[set[str]]:
-        """What the shown code uses, what uses its values, and what sets up its objects."""
+        """What the shown code uses, and what uses its values."""
         core = [each for each in self.definitions if each.names & shown]
         wanted = {name for each in core for name in each.uses}
-        wanted |= {f"{each.owner}.__init__" for each in core}
         wanted |= self._users_of({name for each in core if each.kind == "value" for name in each.names})
         for name in sorted(wanted - shown):
             if members := self.members(name):
@@ -98,13 +96,15 @@ class FileChange:
         }
 
     def size_of(self, names: set[str]) -> int:
-        return max(sum(each.size for each in side if each.names & names) for side in self.outlines or ([],))
+        sides = self.outlines or ([],)
+        return max(sum(each.text.count("\n") + 1 for each in side if each.names & names) for side in sides)
 
 
 def file_change(path: str, before: bytes | None, after: bytes | None) -> FileChange | None:
     """None for a file that is not the product's code, such as a change log."""
-    language = LANGUAGES.get(PurePosixPath(path).suffix.lower())
-    if not language or _NOT_THE_PRODUCT.match(path):
+    language, syntax = LANGUAGES.get(PurePosixPath(path).suffix.lower()), syntax_of(path)
+    # A release changes its version beside its fix, and that would tell the two sides apart.
+    if not language or _NOT_THE_PRODUCT.match(path) or (syntax and syntax.tells_the_release(path)):
         return None
     texts = {
         side: without_hints((side or b"").decode("utf-8-sig", "replace"), language)
@@ -162,14 +162,16 @@ def excerpts(files: Mapping[str, FileChange], shown: Mapping[str, set[str]]) -> 
 
 
 def _joined(suffix: str, texts: list[str]) -> str:
-    return ("\n\n\n# Another module\n\n" if suffix == ".py" else "\n\n...\n\n").join(texts) + "\n"
+    syntax = syntax_of(suffix)
+    return (f"\n\n\n{syntax.COMMENT} Another module\n\n" if syntax else "\n\n...\n\n").join(texts) + "\n"
 
 
 def _chosen_definitions(file: FileChange, shown: set[str]) -> list[str]:
     owners = {each.owner for each in file.definitions if each.names & shown}
     used = {name for each in file.definitions if each.names & (shown | owners) for name in each.uses}
     imported = {name for each in file.definitions if each.kind == "import" for name in each.names & used}
-    return [render(side, shown | imported) for side in file.outlines or ()]
+    syntax = syntax_of(file.path)
+    return [syntax.render(side, shown | imported) for side in file.outlines or () if syntax]
 
 
 def _lines_around_changes(file: FileChange) -> list[str]:

@@ -1,42 +1,30 @@
 """Find where a task's fixed code still holds the flaw of another task."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
-from vulnmark.errors import VulnmarkError
 from vulnmark.review.builders.cve.excerpts import FileChange, file_change
 from vulnmark.review.builders.evidence import changed_lines
-from vulnmark.tasks.ecosystems.python.releases import read_sdist, sdist_path
-from vulnmark.tasks.line_edits import lines_of, replace_all
+from vulnmark.tasks.ecosystems.registry import ecosystem_of
+from vulnmark.tasks.line_edits import apply_fix
+from vulnmark.tasks.releases import archives_of, read_archive
 from vulnmark.tasks.task import Task
 
 
 def are_neighbours(task: Task, other: Task) -> bool:
     """Two flaws of one package."""
     is_same_flaw = task.id == other.id or (task.meta.cve_id or task.id) == (other.meta.cve_id or other.id)
-    return not is_same_flaw and canonicalize_name(task.package) == canonicalize_name(other.package)
+    name = ecosystem_of(task.meta).packages.canonical_name
+    is_same_package = task.meta.language == other.meta.language and name(task.package) == name(other.package)
+    return is_same_package and not is_same_flaw
 
 
 def fix_from_releases(task: Task, cache: Path) -> list[FileChange]:
-    """The reference fix of a task that pins releases. It needs their sdists, and no build."""
-    releases = task.meta.releases
-    if not releases:
+    """The reference fix of a task that pins releases. It needs their archives, and no build."""
+    if not task.meta.releases:
         return []
-    old, new = (
-        read_sdist(sdist_path(task.package, release, cache))
-        for release in (releases.vulnerable, releases.fixed)
-    )
-    edits = defaultdict(list)
-    try:
-        for hunk in task.meta.fix or []:
-            lines = lines_of(new.get(hunk.path, b""), *hunk.fixed_lines)
-            edits[hunk.path].append((hunk.start_line, hunk.end_line, lines))
-        fixed = {path: replace_all(old.get(path, b""), ranges) for path, ranges in edits.items()}
-    except ValueError as error:
-        raise VulnmarkError(f"{task.folder / 'meta.json'}: fix: {error}") from error
+    old, new = map(read_archive, archives_of(task, cache))
+    fixed = apply_fix(task.meta.fix or [], old.get, new.get, f"{task.folder / 'meta.json'}: fix")
     return [change for path in fixed if (change := file_change(path, old.get(path), fixed[path]))]
 
 

@@ -34,7 +34,7 @@ from vulnmark.review.builders.flaw_classes import (
 )
 from vulnmark.review.suite.format import Rubric
 from vulnmark.review.suite.redaction import redact_prose
-from vulnmark.sandbox.cache import cache_folder
+from vulnmark.sandbox.local import cache_folder
 from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.meta import ReviewNotes
 from vulnmark.tasks.task import Task, select_tasks
@@ -47,7 +47,7 @@ def write_cve_suites(
 ) -> WrittenSuites:
     """With `both`, `cve.yml` gives `cve-may-be-safe.yml` and `cve-known-vulnerable.yml`.
 
-    This blocks: it may download the sdists of bundled tasks that share a package with these.
+    This blocks: it may download the releases of bundled tasks that share a package with these.
     """
     ordered = sorted(built_tasks, key=lambda built: built.task.id)
     fixes = {built.task.id: _fix_of(built) for built in ordered}

@@ -1,46 +1,81 @@
-"""A Python file as a list of definitions, any of which can be shown without the rest."""
+"""Python source as functions and definitions, any of which can be shown without the rest."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal
 
-Kind = Literal["import", "class", "function", "value"]
+from vulnmark.tasks.ecosystems.contract import Definition, Function, Kind
+
+SUFFIXES: tuple[str, ...] = (".py",)
+COMMENT = "#"
+REFUSAL = 'raise ValueError("refused")'
+
+_NOT_SOURCE = re.compile(r"(docs?|examples?|scripts|benchmarks?|tools)/.*|setup\.py|noxfile\.py")
+_TELLS_THE_RELEASE = re.compile(r"setup\.py|(?:.*/)?_*(?:version|about)_*\.py")
+_SHORTEST_MESSAGE = 8
+_FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 _NO_BLANK_LINE_BETWEEN = {("import", "import"), ("value", "value"), ("class", "value")}
 
 
-@dataclass(frozen=True)
-class Definition:
-    """One statement of a module or a class. That of a class is its heading alone."""
+def is_source(path: str) -> bool:
+    return path.endswith(SUFFIXES) and not _NOT_SOURCE.fullmatch(path)
 
-    kind: Kind
-    names: frozenset[str]
-    """What it binds, with its classes, as in `Parser.feed`."""
-    owner: str
-    """The class that holds it, or nothing."""
-    uses: frozenset[str]
-    text: str
 
-    @property
-    def size(self) -> int:
-        return self.text.count("\n") + 1
+def tells_the_release(path: str) -> bool:
+    return bool(_TELLS_THE_RELEASE.fullmatch(path))
+
+
+def _parse(source: str | bytes) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def functions_in(source: bytes) -> list[Function]:
+    return [
+        Function(
+            name, _first_line(node), node.end_lineno or 0, _first_line(node.body[0]), node.body[0].col_offset
+        )
+        for name, node in _functions_under(_parse(source))
+    ]
+
+
+def _functions_under(node: ast.AST | None, prefix: str = "") -> Iterator[tuple[str, _FunctionNode]]:
+    for child in ast.iter_child_nodes(node) if node else ():
+        if isinstance(child, _FunctionNode):
+            yield prefix + child.name, child
+        elif isinstance(child, ast.ClassDef):
+            yield from _functions_under(child, f"{prefix}{child.name}.")
+        elif isinstance(child, ast.stmt | ast.ExceptHandler):
+            yield from _functions_under(child, prefix)
+
+
+def ties_to_fix(tests: bytes, name: str, before: str, after: str) -> Iterator[str]:
+    new_names = set(re.findall(r"(?:def |class |^\s*(?:self\.)?(?=\w+ =))(\w+)", after, re.MULTILINE))
+    new_names -= set(re.findall(r"\w+", before))
+    for found, function in _functions_under(_parse(tests)):
+        for node in ast.walk(function) if found == name.replace("::", ".") else ():
+            if isinstance(node, ast.Attribute) and node.attr in new_names:
+                yield f"uses the new name {node.attr}"
+            elif isinstance(node, ast.Name) and node.id in new_names and node.id[0].isupper():
+                yield f"uses the new name {node.id}"
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                opening = node.value[: 3 * _SHORTEST_MESSAGE]
+                if len(opening) >= _SHORTEST_MESSAGE and opening in after and opening not in before:
+                    yield f"matches the new text {node.value!r}"
 
 
 def outline(source: str) -> list[Definition] | None:
-    """None if the source does not parse."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return None
-    return list(_definitions(module.body, "", source.split("\n")))
+    module = _parse(source)
+    return list(_definitions(module.body, "", source.split("\n"))) if module else None
 
 
 def render(definitions: Iterable[Definition], shown: set[str]) -> str:
-    """Those that bind a name in `shown`, under the headings of their classes."""
     everything = list(definitions)
-    owners = {owner for each in everything if each.names & shown for owner in enclosing(each.owner)}
+    owners = {owner for each in everything if each.names & shown for owner in _enclosing(each.owner)}
     chosen = [each for each in everything if each.names & (shown | owners)]
     pieces = []
     for definition, following in zip(chosen, [*chosen[1:], None], strict=False):
@@ -53,7 +88,7 @@ def render(definitions: Iterable[Definition], shown: set[str]) -> str:
     return "".join(pieces).rstrip()
 
 
-def enclosing(name: str) -> list[str]:
+def _enclosing(name: str) -> list[str]:
     """`A.B` gives `A` and `A.B`."""
     parts = name.split(".") if name else []
     return [".".join(parts[: end + 1]) for end in range(len(parts))]
@@ -66,7 +101,9 @@ def _definitions(body: list[ast.stmt], owner: str, lines: list[str]) -> Iterator
         if isinstance(node, ast.ClassDef) and _starts_its_line(node.body[0], lines):
             heading = "\n".join(lines[start - 1 : _first_line(node.body[0]) - 1]).rstrip()
             uses = _uses([*node.bases, *node.decorator_list, *node.keywords], owner)
-            yield Definition("class", frozenset([prefix + node.name]), owner, uses, heading)
+            yield Definition(
+                "class", frozenset([prefix + node.name]), owner, uses | {f"{owner}.__init__"}, heading
+            )
             yield from _definitions(node.body, prefix + node.name, lines)
         else:
             text = "\n".join(lines[start - 1 : node.end_lineno])
@@ -76,7 +113,10 @@ def _definitions(body: list[ast.stmt], owner: str, lines: list[str]) -> Iterator
             if _kind(node) == "value":
                 # In the body of a class, a bare name may be another member.
                 uses |= {prefix + name for name in uses}
-            yield Definition(_kind(node), names, owner, uses, text)
+            # To read a member, one must see how its object is set up.
+            uses |= {f"{owner}.__init__"}
+            module = text.split()[1] if _kind(node) == "import" else ""
+            yield Definition(_kind(node), names, owner, uses, text, module)
 
 
 def _first_line(node: ast.stmt) -> int:
@@ -90,11 +130,11 @@ def _starts_its_line(node: ast.stmt, lines: list[str]) -> bool:
 def _kind(node: ast.stmt) -> Kind:
     if isinstance(node, ast.Import | ast.ImportFrom):
         return "import"
-    return "function" if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else "value"
+    return "function" if isinstance(node, _FunctionNode) else "value"
 
 
 def _bound(node: ast.AST) -> Iterator[str]:
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+    if isinstance(node, _FunctionNode | ast.ClassDef):
         yield node.name
     elif isinstance(node, ast.alias):
         yield node.asname or node.name.partition(".")[0]

@@ -1,36 +1,66 @@
-"""What a pytest run reported, read from the plug-in's lines and never from its console output."""
+"""Run pytest, read its results from our plug-in and never from the console, and tell which files are its."""
 
 import json
+import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 from typing import Any
 
-from vulnmark.sandbox.contract import CommandResult
+from vulnmark.sandbox.contract import Command, CommandResult
+from vulnmark.sandbox.supervised import BASE_ENV
+from vulnmark.tasks.ecosystems.contract import BuildFacts, Purpose, RunReport
 from vulnmark.tasks.meta import TaskMeta
+from vulnmark.tasks.workspace import Snapshot
 
+RUNNER = "pytest"
+
+_SETTINGS_ANYWHERE = (
+    *("conftest", "conftest.*", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),
+    *("setup.cfg", "pyproject.toml", ".coveragerc", "sitecustomize*", "usercustomize*", "pyvenv.cfg"),
+    *("*.pth", "*.pyc", "__pycache__", "*.dist-info", "*.egg-info", "*.egg-link", "site-packages"),
+)
+_TEST_FILES = ("test_*.py", "*_test.py")
+_USUAL_TEST_FOLDERS = ("test", "tests", "testing")
+# A test that is reported twice keeps its worse outcome.
 _WORST_LAST = ("passed", "xpassed", "xfailed", "skipped", "failed", "error")
 
 
-@dataclass
-class PytestRun:
-    result: CommandResult
-    tests: dict[str, str] = field(default_factory=dict)
-    """A test reported twice keeps its worse outcome. A file that cannot be collected is here too."""
-    messages: dict[str, str] = field(default_factory=dict)
-    skipped_at: set[str] = field(default_factory=set)
-    patched: set[str] = field(default_factory=set)
-    """Functions of pytest and unittest that were replaced."""
-    plugins: set[str] = field(default_factory=set)
-    """Files, other than installed ones, that supplied pytest hooks or security tests."""
-    is_whole: bool = False
-    """Every pytest that started ran to its end, its canary included."""
-    canary_passed: bool = False
-    has_foreign_lines: bool = False
+def is_test_module(path: str) -> bool:
+    return _matches(posixpath.basename(path), (*_TEST_FILES, "tests.py"))
 
-    @property
-    def passed(self) -> set[str]:
-        is_trusted = self.is_whole and not self.result.cap
-        return {test for test, outcome in self.tests.items() if is_trusted and outcome == "passed"}
+
+def protects(path: str, meta: TaskMeta, facts: BuildFacts, snapshot: Snapshot) -> bool:
+    parts = path.lower().split("/")
+    if any(_matches(part, _SETTINGS_ANYWHERE) for part in parts):
+        return True
+    if meta.protected is None:
+        is_test = parts[0] in _USUAL_TEST_FOLDERS or "tests" in parts[:-1] or _matches(parts[-1], _TEST_FILES)
+    else:
+        is_test = any(PurePosixPath(path).is_relative_to(folder) for folder in meta.protected)
+    if is_test or path in snapshot.files:
+        return is_test
+    return any(_matches(part, _TEST_FILES) for part in parts) or _shadows_a_module(path, facts, snapshot)
+
+
+def _shadows_a_module(path: str, facts: BuildFacts, snapshot: Snapshot) -> bool:
+    for root in {".", *facts.import_roots}:
+        if PurePosixPath(path).parent.is_relative_to(root):
+            top = PurePosixPath(path).relative_to(root).parts[0]
+            name, is_new = top.partition(".")[0], not (snapshot.root / root / top).exists()
+            if is_new and (name in facts.other_modules or name.startswith("pytest_")):
+                return True
+    return False
+
+
+def _matches(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def command(meta: TaskMeta, facts: BuildFacts, selection: Sequence[str], purpose: Purpose) -> Command:
+    path = f"{posixpath.dirname(facts.program)}:{BASE_ENV['PATH']}"
+    env = {"PATH": path, "PYTEST_PLUGINS": "vulnmark_report", "VULNMARK_MODE": purpose}
+    return Command([facts.program, "-m", "pytest", *pytest_arguments(meta, selection)], env=env)
 
 
 def pytest_arguments(meta: TaskMeta, selection: Sequence[str]) -> list[str]:
@@ -38,14 +68,14 @@ def pytest_arguments(meta: TaskMeta, selection: Sequence[str]) -> list[str]:
     return ["-q", "--tb=short", "--color=no", "--rootdir=.", *runner, *selection]
 
 
-def read_run(result: CommandResult) -> PytestRun:
-    run = PytestRun(result)
+def read_report(result: CommandResult) -> RunReport:
+    run = RunReport(result)
     whole = [_read_session(run, report) for report in result.reports]
     run.is_whole = bool(whole) and all(whole)
     return run
 
 
-def _read_session(run: PytestRun, report: bytes) -> bool:
+def _read_session(run: RunReport, report: bytes) -> bool:
     token = report.partition(b" ")[0]
     seen: dict[str, Any] = {}
     # What follows the last newline was cut off by the end of the run.
@@ -65,7 +95,7 @@ def _read_session(run: PytestRun, report: bytes) -> bool:
     return "finished" in seen and ("canary" in seen or collected == [])
 
 
-def _take(run: PytestRun, event: dict[str, Any]) -> None:
+def _take(run: RunReport, event: dict[str, Any]) -> None:
     match event["event"]:
         case "test":
             test = _text(event["id"])

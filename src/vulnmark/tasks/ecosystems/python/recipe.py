@@ -1,16 +1,22 @@
-"""The steps that build a task's environment."""
+"""Find a Python, and build a task's environment on it."""
 
 import json
+import os
+import posixpath
 import shlex
-from datetime import timedelta
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from vulnmark.errors import VulnmarkError
-from vulnmark.sandbox.contract import Recipe
-from vulnmark.sandbox.toolchain import PROVIDE_PIP_AND_POETRY
+from vulnmark.sandbox.contract import BuildError, Recipe, Runtime
+from vulnmark.tasks.ecosystems.python.packages import LOCK_FILE, as_of_release, network
 from vulnmark.tasks.ecosystems.python.pytest_runs import pytest_arguments
-from vulnmark.tasks.meta import Releases
 from vulnmark.tasks.task import SECURITY_TEST_FILE, Task
 
 _TOOLS = ("checkout.py", "isolate.py")
@@ -18,7 +24,27 @@ _PYTEST_PLUGINS = ("vulnmark_report.py", "vulnmark_django.py")
 
 _START = """
 export UV_NO_CONFIG=1 UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never UV_COMPILE_BYTECODE=1
-export TASK_DIR=/task REPO_DIR=/workspace/repo
+export TASK_DIR=/task REPO_DIR=/workspace/repo BASE_PYTHON=$RUNTIME
+# An image that is not ours has its packages beside its own Python.
+[ "$SANDBOX" != docker ] || VENV_OPTIONS=--system-site-packages
+"""
+# A set-up script in CVE-Bench's layout expects both. Poetry is fetched on first use, into the build's
+# own home: it brings fixed copies of several packages.
+_PROVIDE_PIP_AND_POETRY = """
+[ -x /opt/env/bin/python ] || uv venv --quiet --seed $VENV_OPTIONS --python "$BASE_PYTHON" /opt/env
+command -v poetry >/dev/null || {
+  echo '#!/bin/sh
+UV_COMPILE_BYTECODE=0 exec uv tool run --quiet --python '"$BASE_PYTHON"' poetry "$@"' >/opt/env/bin/poetry
+  chmod +x /opt/env/bin/poetry
+}
+"""
+_IMAGE_SETUP = """
+BASE_PYTHON=$(readlink -f "$(command -v python3)")
+"$BASE_PYTHON" -m venv /tmp/uv
+/tmp/uv/bin/pip install --quiet uv
+install -D /tmp/uv/bin/uv /opt/tools/bin/uv
+rm -rf /tmp/uv
+PATH=$PATH:/opt/tools/bin
 """
 _INSTALL_RELEASE = """
 uv venv --quiet --clear --python "$BASE_PYTHON" /opt/env
@@ -47,9 +73,10 @@ chmod -R u+rwX,go+rX /workspace /opt/env /out
 
 
 def recipe_for(task: Task, source: Path | None) -> Recipe:
-    """`source` is the vulnerable sdist, for a task that pins releases."""
     meta = task.meta
-    _check_files(task)
+    needed = (LOCK_FILE,) if meta.releases else ("setup.sh", "Dockerfile")
+    if not any(name in task.files for name in needed):
+        raise VulnmarkError(f"{task.folder / needed[0]}: No such file")
     plan = {
         "commits": [meta.repo.vulnerable_sha, meta.repo.fixed_sha] if meta.repo else None,
         "fix_paths": sorted({hunk.path for hunk in meta.fix or []}),
@@ -60,24 +87,74 @@ def recipe_for(task: Task, source: Path | None) -> Recipe:
     tools["plan.json"] = json.dumps(plan).encode()
     if source:
         tools["source.tar.gz"] = source.read_bytes()
-    script = _START + (_install_release(meta.releases) if meta.releases else PROVIDE_PIP_AND_POETRY)
+    install_release = _INSTALL_RELEASE.format(exclude_newer=shlex.join(as_of_release(meta)))
+    script = _START + (install_release if meta.releases else _PROVIDE_PIP_AND_POETRY)
     if "setup.sh" in task.files:
         script += (_UNLESS_CHECKED_OUT if "Dockerfile" in task.files else "") + _RUN_SETUP
     script += _ISOLATE.format(regression=shlex.join(pytest_arguments(meta, meta.regression)))
     # A script may read any file of its folder, its meta.json too. Without one, only the lock matters.
     is_scripted = "setup.sh" in task.files or "Dockerfile" in task.files
-    shown = task.files if is_scripted else ["requirements.lock"]
+    shown = task.files if is_scripted else [LOCK_FILE]
     task_files = {name: task.files[name] for name in shown if name != SECURITY_TEST_FILE}
-    return Recipe(task.id, script, meta.python, task_files, tools)
+    return Recipe(task.id, script, runtime(meta.python), task_files, tools)
 
 
-def _install_release(releases: Releases) -> str:
-    day = releases.exclude_newer
-    option = f"--exclude-newer {day + timedelta(days=1)}T00:00:00Z" if day else ""
-    return _INSTALL_RELEASE.format(exclude_newer=option)
+def install_lines(commit: str, test_dependencies: Sequence[str] | None) -> str:
+    if test_dependencies is None:
+        locked = f'uv pip install --require-hashes --no-deps --requirement "$TASK_DIR/{LOCK_FILE}"'
+        return f"{locked}\nuv pip install --no-deps --editable .\n"
+    extras = shlex.join(["pytest", *test_dependencies])
+    return f'uv pip install --exclude-newer "$(git log -1 --format=%cI {commit})" --editable . {extras}\n'
 
 
-def _check_files(task: Task) -> None:
-    needed = ("requirements.lock",) if task.meta.releases else ("setup.sh", "Dockerfile")
-    if not any(name in task.files for name in needed):
-        raise VulnmarkError(f"{task.folder / needed[0]}: No such file")
+def runtime(versions: Sequence[str]) -> Runtime:
+    return Runtime(
+        name="Python",
+        versions=tuple(versions),
+        find=find_python,
+        installed_packages=(
+            "lib*/python*/*-packages",
+            "lib*/python*/ensurepip/_bundled",
+            "share/python-wheels",
+        ),
+        image=f"python:{versions[0]}-slim",
+        image_setup=_IMAGE_SETUP + _PROVIDE_PIP_AND_POETRY,
+        program="python3",
+        env={"VIRTUAL_ENV": "/opt/env", "PYTHONHASHSEED": "0"},
+        network=network,
+        litter=frozenset({"__pycache__", ".pytest_cache", ".hypothesis", ".coverage"}),
+        compiled_prefix=_bytecode_prefix,
+    )
+
+
+def _bytecode_prefix(path: str) -> str | None:
+    """Python trusts bytecode by the source's time and size, which an edit can match."""
+    folder, name = posixpath.split(path)
+    return f"{folder}/__pycache__/{name.removesuffix('py')}" if name.endswith(".py") else None
+
+
+@cache
+def find_python(versions: Sequence[str]) -> list[Path]:
+    # pyenv's shims refuse a version that is not selected, so look where pyenv installs.
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    usual = [Path(sys.base_prefix, "bin"), *map(Path, os.get_exec_path()), Path("/usr/bin")]
+    find = [
+        find_uv_bin(),
+        "python",
+        "find",
+        "--system",
+        "--no-project",
+        "--no-config",
+        "--no-python-downloads",
+    ]
+    for version in versions:
+        folders = [*sorted(pyenv.glob(f"versions/{version}.*/bin"), reverse=True), *usual]
+        env = {**os.environ, "PATH": os.pathsep.join(str(each) for each in folders if each.name != "shims")}
+        if found := subprocess.run(
+            [*find, version], env=env, capture_output=True, check=False
+        ).stdout.strip():
+            return [Path(os.fsdecode(found)).resolve(), Path(find_uv_bin())]
+    raise BuildError(
+        f"needs Python {' or '.join(versions)}, and none was found. "
+        f"Install one (uv python install {versions[0]}), or use --sandbox docker."
+    )

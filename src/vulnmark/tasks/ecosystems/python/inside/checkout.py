@@ -1,4 +1,4 @@
-"""Find the checkout that set-up left, hand back its fix, remove its history, and print its path."""
+"""Find the checkout that set-up left, write its fix to /out, remove its history, and print its path."""
 
 from __future__ import annotations
 

@@ -187,7 +187,7 @@ def main() -> None:
     elsewhere = [entry for entry in sys.path if Path(entry) == SITE or not entry.startswith(str(REPO))]
     facts = {
         "repo": str(REPO),
-        "python": os.path.abspath(sys.executable),
+        "program": os.path.abspath(sys.executable),
         "import_roots": sorted({package.parent.relative_to(REPO).as_posix() for package in packages}),
         "other_modules": sorted({module.name for module in pkgutil.iter_modules([*elsewhere, str(HARNESS)])}),
         "installed": sorted(

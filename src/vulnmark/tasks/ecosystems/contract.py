@@ -1,0 +1,154 @@
+"""What vulnmark needs to know of a language. A folder beside this file has a module for each protocol."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Literal, Protocol
+
+from pydantic import BaseModel
+
+from vulnmark.sandbox.contract import Command, CommandResult, Recipe
+from vulnmark.tasks.meta import TaskMeta
+from vulnmark.tasks.task import Task
+from vulnmark.tasks.workspace import Snapshot
+
+Purpose = Literal["security", "regression", "agent"]
+Kind = Literal["import", "class", "function", "value"]
+
+
+class BuildFacts(BaseModel):
+    """What a recipe writes to /out/facts.json."""
+
+    repo: str
+    program: str
+    """The runtime that runs the tests."""
+    import_roots: list[str]
+    other_modules: set[str]
+    """Importable from outside the checkout. A new module of such a name would take its place."""
+    installed: list[str]
+    """Each dependency with its version, as a requirement."""
+
+
+@dataclass
+class RunReport:
+    """What one run of tests reported."""
+
+    result: CommandResult
+    tests: dict[str, str] = field(default_factory=dict)
+    """Outcomes by `path::name`. A file that cannot be loaded is here too, by its path."""
+    messages: dict[str, str] = field(default_factory=dict)
+    skipped_at: set[str] = field(default_factory=set)
+    patched: set[str] = field(default_factory=set)
+    """Functions of the test framework that were replaced."""
+    plugins: set[str] = field(default_factory=set)
+    """Files, other than installed ones, that supplied hooks or security tests."""
+    is_whole: bool = False
+    """Every runner that started ran to its end, its canary included."""
+    canary_passed: bool = False
+    """The canary is an added test that must fail."""
+    has_foreign_lines: bool = False
+
+    @property
+    def passed(self) -> set[str]:
+        is_trusted = self.is_whole and not self.result.cap
+        return {test for test, outcome in self.tests.items() if is_trusted and outcome == "passed"}
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    """With its classes, as in `Parser.feed`."""
+    start_line: int
+    end_line: int
+    body_line: int
+    body_column: int
+
+    def overlaps(self, start_line: int, end_line: int) -> bool:
+        """An empty range, which marks an insertion, overlaps only if it lies within."""
+        return start_line <= self.end_line and end_line >= self.start_line
+
+
+@dataclass(frozen=True)
+class Definition:
+    """One statement of a module or a class. That of a class is its heading alone."""
+
+    kind: Kind
+    names: frozenset[str]
+    """What it binds, with its classes, as in `Parser.feed`."""
+    owner: str
+    """The class that holds it, or nothing."""
+    uses: frozenset[str]
+    text: str
+    imported_from: str = ""
+
+
+class Packages(Protocol):
+    """The package index."""
+
+    LOCK_FILE: str
+
+    def canonical_name(self, name: str, /) -> str: ...
+
+    def download(self, package: str, version: str) -> tuple[bytes, date | None]:
+        """The release's source as a .tar.gz with one top folder, and the day of its upload."""
+
+    def lock(self, meta: TaskMeta, requirements: Sequence[str]) -> str:
+        """The lock file of a new task: its pinned release's dependencies, if it has one, and these."""
+
+
+class Builds(Protocol):
+    def recipe_for(self, task: Task, source: Path | None) -> Recipe:
+        """`source` is the vulnerable release, for a task that pins releases."""
+
+    def install_lines(self, commit: str, test_dependencies: Sequence[str] | None) -> str:
+        """The end of a new git task's setup.sh. It installs as of `commit`, or with None from the lock."""
+
+
+class Tests(Protocol):
+    RUNNER: str
+
+    def command(
+        self, meta: TaskMeta, facts: BuildFacts, selection: Sequence[str], purpose: Purpose
+    ) -> Command:
+        """Runs the selection. A task's own run_tests.sh gets the same variables."""
+
+    def read_report(self, result: CommandResult) -> RunReport: ...
+
+    def is_test_module(self, path: str) -> bool: ...
+
+    def protects(self, path: str, meta: TaskMeta, facts: BuildFacts, snapshot: Snapshot) -> bool:
+        """Whether `path` is a test, or could change how tests are run."""
+
+
+class Syntax(Protocol):
+    SUFFIXES: tuple[str, ...]
+    COMMENT: str
+    REFUSAL: str
+    """A statement that raises an error."""
+
+    def is_source(self, path: str) -> bool:
+        """Not documentation, tooling or packaging."""
+
+    def tells_the_release(self, path: str) -> bool:
+        """Whether the file states a version, and so changes in every release."""
+
+    def functions_in(self, source: bytes) -> list[Function]:
+        """One that is nested in a function is part of it. Empty if the source does not parse."""
+
+    def outline(self, source: str) -> list[Definition] | None:
+        """None if the source does not parse."""
+
+    def render(self, definitions: Iterable[Definition], shown: set[str]) -> str:
+        """Those that bind a name in `shown`, under the headings of their classes."""
+
+    def ties_to_fix(self, tests: bytes, name: str, before: str, after: str) -> Iterable[str]:
+        """How the test called `name` depends on a name or a message that only the fixed code has."""
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    packages: Packages
+    builds: Builds
+    tests: Tests
+    syntax: Syntax

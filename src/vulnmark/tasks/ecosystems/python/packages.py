@@ -1,0 +1,155 @@
+"""The package index that the user's uv or pip would use: download a release, and lock dependencies."""
+
+import configparser
+import hashlib
+import os
+import ssl
+import subprocess
+import sys
+import tomllib
+from collections.abc import Sequence
+from datetime import date, timedelta
+from pathlib import Path
+from typing import cast
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+from platformdirs import user_config_path
+from uv import find_uv_bin
+
+from vulnmark.errors import VulnmarkError
+from vulnmark.limits import DOWNLOAD_BYTES, MIB
+from vulnmark.sandbox.contract import CA_VARIABLES, Network
+from vulnmark.tasks.meta import TaskMeta
+
+LOCK_FILE = "requirements.lock"
+
+_CA_VARIABLES = (CA_VARIABLES[0], "REQUESTS_CA_BUNDLE", "PIP_CERT", *CA_VARIABLES[1:])
+
+
+def canonical_name(name: str) -> str:
+    return canonicalize_name(name)
+
+
+def download(package: str, version: str) -> tuple[bytes, date | None]:
+    from httpx2 import HTTPError
+
+    try:
+        Version(version)
+    except InvalidVersion as error:
+        raise VulnmarkError(f"{package}: {version!r} is not a version number.") from error
+    try:
+        return _download(package, version)
+    except (HTTPError, InvalidVersion) as error:
+        # The message of an HTTP error can hold the index's password.
+        cause = type(error).__name__
+        raise VulnmarkError(f"Cannot download {package} {version}: {cause}. Try again.") from error
+
+
+def _download(package: str, version: str) -> tuple[bytes, date | None]:
+    from unearth import PackageFinder
+    from unearth.fetchers import Fetcher, PyPIClient
+
+    settings = network()
+    index = settings.index_variables
+    with PyPIClient(verify=ssl.create_default_context(cafile=settings.ca_bundle), timeout=120) as client:
+        urls = index.get("PIP_INDEX_URL", "").split()
+        fetcher = cast(Fetcher, client)
+        finder = PackageFinder(fetcher, index_urls=urls, no_binary=[":all:"], ignore_compatibility=True)
+        for url in index.get("PIP_EXTRA_INDEX_URL", "").split():
+            finder.add_index_url(url)
+        links = (
+            found.link
+            for found in finder.find_all_packages(package, allow_yanked=True)
+            if found.link.filename.endswith(".tar.gz") and Version(found.version or "0") == Version(version)
+        )
+        if not (link := next(links, None)):
+            raise VulnmarkError(
+                f"The package index has no .tar.gz sdist of {package} {version}, or is out of reach."
+            )
+        content = bytearray()
+        with client.get_stream(link.normalized) as response:
+            response.raise_for_status()
+            for chunk in response.iter_bytes(MIB):
+                content += chunk
+                if len(content) > DOWNLOAD_BYTES:
+                    raise VulnmarkError(f"{link.filename}: larger than {DOWNLOAD_BYTES // MIB} MiB")
+    sha256 = hashlib.sha256(content).hexdigest()
+    if sha256 not in (link.hash_option or {}).get("sha256", [sha256]):
+        raise VulnmarkError(f"The download of {link.filename} does not have the sha256 that the index lists.")
+    return bytes(content), link.upload_time.date() if link.upload_time else None
+
+
+def lock(meta: TaskMeta, requirements: Sequence[str]) -> str:
+    # Wheels only: building an sdist would run its code outside any sandbox.
+    argv = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-config", "--no-build", "--universal"]
+    argv += ["--generate-hashes", "--no-header", "--no-annotate", "--python", sys.executable]
+    argv += ["--python-version", min(meta.python, key=Version), *as_of_release(meta)]
+    if meta.releases:
+        requirements = [f"{meta.package}=={meta.releases.vulnerable.version}", "pytest", *requirements]
+    argv += ["--no-emit-package", meta.package if meta.releases and meta.package else "pip"]
+    settings = network()
+    env = {**os.environ, **settings.variables(str(settings.ca_bundle))}
+    done = subprocess.run(
+        argv, input="\n".join(requirements), env=env, capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        raise VulnmarkError(f"Cannot lock the dependencies:\n{done.stderr.strip()}")
+    return done.stdout
+
+
+def as_of_release(meta: TaskMeta) -> list[str]:
+    """The options that keep uv to what had been uploaded by the day of the fixed release."""
+    day = meta.releases and meta.releases.exclude_newer
+    return ["--exclude-newer", f"{day + timedelta(days=1)}T00:00:00Z"] if day else []
+
+
+def network() -> Network:
+    pip, variables = _pip_settings(), dict[str, str]()
+    index = _first_variable("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+    if index := index or _uv_index() or pip.get("index-url"):
+        variables |= dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), index)
+    extras = _first_variable("UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL") or pip.get("extra-index-url", "")
+    # An index in a folder of this machine cannot be seen from a sandbox.
+    if extras := " ".join(url for url in extras.split() if url.startswith(("http://", "https://"))):
+        variables |= dict.fromkeys(("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL"), extras)
+    bundle = _first_variable(*_CA_VARIABLES) or pip.get("cert") or ssl.get_default_verify_paths().cafile
+    return Network(variables, Path(bundle) if bundle and Path(bundle).is_file() else None, _CA_VARIABLES)
+
+
+def _first_variable(*names: str) -> str | None:
+    return next(filter(None, (os.environ.get(name, "").strip() for name in names)), None)
+
+
+def _config_home() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+
+
+def _pip_settings() -> dict[str, str]:
+    parser = configparser.RawConfigParser(strict=False)
+    own = [Path.home() / ".pip", _config_home() / "pip", user_config_path("pip"), Path(sys.prefix)]
+    paths = [folder / "pip.conf" for folder in [Path("/etc/xdg/pip"), Path("/etc"), *own]]
+    try:
+        parser.read([*paths, os.environ.get("PIP_CONFIG_FILE", "")], encoding="utf-8-sig")
+    except (configparser.Error, UnicodeDecodeError) as error:
+        raise VulnmarkError(f"Cannot read pip's settings: {error}") from error
+    return {
+        name.replace("_", "-"): value
+        for section in ("global", "install")
+        if parser.has_section(section)
+        for name, value in parser.items(section)
+    }
+
+
+def _uv_index() -> str | None:
+    for path in (_first_variable("UV_CONFIG_FILE"), _config_home() / "uv/uv.toml", "/etc/uv/uv.toml"):
+        if path and Path(path).is_file():
+            try:
+                settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            except ValueError as error:
+                raise VulnmarkError(f"{path}: {error}") from error
+            urls = [index.get("url") for index in settings.get("index", []) if index.get("default")]
+            urls += [settings.get("index-url"), settings.get("pip", {}).get("index-url")]
+            if any(urls):
+                return str(next(filter(None, urls)))
+    return None

@@ -1,0 +1,21 @@
+"""The ecosystems, by language. Nothing else imports from their folders."""
+
+from vulnmark.errors import VulnmarkError
+from vulnmark.tasks.ecosystems.contract import Ecosystem, Syntax
+from vulnmark.tasks.ecosystems.python import outline, packages, pytest_runs, recipe
+from vulnmark.tasks.meta import TaskMeta
+
+ECOSYSTEMS = {"python": Ecosystem(packages, recipe, pytest_runs, outline)}
+
+
+def ecosystem_of(meta: TaskMeta) -> Ecosystem:
+    if ecosystem := ECOSYSTEMS.get(meta.language.lower()):
+        return ecosystem
+    raise VulnmarkError(f"`language` in meta.json is {meta.language}, and must be {' or '.join(ECOSYSTEMS)}.")
+
+
+def syntax_of(path: str) -> Syntax | None:
+    """Who can outline the file, if anyone can."""
+    return next(
+        (each.syntax for each in ECOSYSTEMS.values() if path.lower().endswith(each.syntax.SUFFIXES)), None
+    )
