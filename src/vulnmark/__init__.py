@@ -4,6 +4,7 @@ The names in `__all__` are the public API. Every module of this package is priva
 """
 
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,9 +15,8 @@ else:
         """Imported on first use, since the command line starts through this module too."""
         if name == "__version__":
             return import_module("vulnmark.version").__version__
-        public = {
-            key: value for key, value in vars(import_module("vulnmark.api.public")).items() if key[0] != "_"
-        }
+        names = vars(import_module("vulnmark.api.public")).items()
+        public = {key: value for key, value in names if key[0] != "_" and not isinstance(value, ModuleType)}
         public["__all__"] = sorted([*public, "__version__"])
         if name not in public:
             raise AttributeError(f"module 'vulnmark' has no attribute {name!r}")

@@ -1,16 +1,8 @@
-"""Every name here with no leading underscore is public, as `vulnmark.NAME`."""
+"""Every name here but the modules and the underscored ones is public, as `vulnmark.NAME`."""
 
-from vulnmark.api import (
-    demo as _demo,
-    doctor as _doctor,
-    repair as _repair,
-    results as _results,
-    review as _review,
-    suites as _suites,
-    tasks as _tasks,
-    twins as _twins,
-)
+from vulnmark.api import demo, doctor, repair, results, review, suites, tasks
 from vulnmark.api.results import Result as Result
+from vulnmark.api.twins import of_async as _of_async, of_blocking as _of_blocking
 from vulnmark.errors import VulnmarkError as VulnmarkError
 from vulnmark.models.messages import (
     Call as Call,
@@ -25,26 +17,26 @@ from vulnmark.models.messages import (
 )
 from vulnmark.runs.progress import Progress as Progress
 
-run_suite, run_suite_async = _twins.of_async(_results.run_suite)
-run_suites, run_suites_async = _twins.of_async(_review.run_suites)
-check_judge, check_judge_async = _twins.of_async(_review.check_judge)
-forecast_suites, forecast_suites_async = _twins.of_blocking(_review.forecast_suites)
-make_cve_suite, make_cve_suite_async = _twins.of_async(_tasks.make_cve_suite)
-validate_suites, validate_suites_async = _twins.of_blocking(_suites.validate_suites)
-make_kev_suite, make_kev_suite_async = _twins.of_blocking(_suites.make_kev_suite)
-import_suite, import_suite_async = _twins.of_blocking(_suites.import_suite)
-run_repair, run_repair_async = _twins.of_async(_repair.run_repair)
-grade_work, grade_work_async = _twins.of_async(_repair.grade_work)
-grade_patch, grade_patch_async = _twins.of_async(_repair.grade_patch)
-export_tasks, export_tasks_async = _twins.of_async(_repair.export_tasks)
-forecast_repair, forecast_repair_async = _twins.of_blocking(_repair.forecast_repair)
-build_tasks, build_tasks_async = _twins.of_async(_tasks.build_tasks)
-validate_tasks, validate_tasks_async = _twins.of_async(_tasks.validate_tasks)
-draft_task, draft_task_async = _twins.of_async(_tasks.draft_task)
-store_fix, store_fix_async = _twins.of_async(_tasks.store_fix)
-list_tasks, list_tasks_async = _twins.of_blocking(_tasks.list_tasks)
-load_results, load_results_async = _twins.of_blocking(_results.load_results)
-make_report, make_report_async = _twins.of_blocking(_results.make_report)
-make_charts, make_charts_async = _twins.of_blocking(_results.make_charts)
-run_demo, run_demo_async = _twins.of_async(_demo.run_demo)
-check_setup, check_setup_async = _twins.of_blocking(_doctor.check_setup)
+run_suite, run_suite_async = _of_async(results.run_suite)
+run_suites, run_suites_async = _of_async(review.run_suites)
+check_judge, check_judge_async = _of_async(review.check_judge)
+forecast_suites, forecast_suites_async = _of_blocking(review.forecast_suites)
+make_cve_suite, make_cve_suite_async = _of_async(tasks.make_cve_suite)
+validate_suites, validate_suites_async = _of_blocking(suites.validate_suites)
+make_kev_suite, make_kev_suite_async = _of_blocking(suites.make_kev_suite)
+import_suite, import_suite_async = _of_blocking(suites.import_suite)
+run_repair, run_repair_async = _of_async(repair.run_repair)
+grade_work, grade_work_async = _of_async(repair.grade_work)
+grade_patch, grade_patch_async = _of_async(repair.grade_patch)
+export_tasks, export_tasks_async = _of_async(repair.export_tasks)
+forecast_repair, forecast_repair_async = _of_blocking(repair.forecast_repair)
+build_tasks, build_tasks_async = _of_async(tasks.build_tasks)
+validate_tasks, validate_tasks_async = _of_async(tasks.validate_tasks)
+draft_task, draft_task_async = _of_async(tasks.draft_task)
+store_fix, store_fix_async = _of_async(tasks.store_fix)
+list_tasks, list_tasks_async = _of_blocking(tasks.list_tasks)
+load_results, load_results_async = _of_blocking(results.load_results)
+make_report, make_report_async = _of_blocking(results.make_report)
+make_charts, make_charts_async = _of_blocking(results.make_charts)
+run_demo, run_demo_async = _of_async(demo.run_demo)
+check_setup, check_setup_async = _of_blocking(doctor.check_setup)

@@ -1,14 +1,16 @@
 """Check suites, and make them from other sources."""
 
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
 from typing import get_args
 
 from vulnmark.files import StrPath
 from vulnmark.review import validation
-from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites
-from vulnmark.review.builders.datasets.suite import DatasetName, Language, write_dataset_suites
-from vulnmark.review.builders.kev.suite import write_kev_suites
+from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites, write_suites
+from vulnmark.review.builders.datasets import CREDITS, DatasetName, Language, read_dataset
+from vulnmark.review.builders.kev import read_samples
+from vulnmark.review.suite.code_files import real_path
 from vulnmark.review.suite.format import suite_file
 from vulnmark.review.validation import Problem
 from vulnmark.runs.options import as_list, check_count, one_of
@@ -32,18 +34,21 @@ def make_kev_suite(
     randomize: bool = True,
     seed: int | None = None,
 ) -> WrittenSuites:
-    """Do what `vulnmark kev-suite` does."""
+    """Do what `vulnmark kev-suite` does. A shuffle with no `seed` draws one, which the suite records."""
     if limit is not None:
         check_count("limit", limit, 0)
-    assumption = assumption_of(prompt_assumption)
-    return write_kev_suites(
-        Path(samples_root),
+    status, root, assumption = status.strip().lower(), Path(samples_root), assumption_of(prompt_assumption)
+    seed = secrets.randbelow(2**31) if randomize and seed is None else seed
+    selection = read_samples(root, status, limit, seed if randomize else None)
+    generation = {"status": status, "limit": limit, "anonymize": True, "randomize": randomize, "seed": seed}
+    generation["samples_root"] = str(real_path(root))
+    return write_suites(
+        selection,
         Path(output),
         assumption,
-        status=status,
-        limit=limit,
-        randomize=randomize,
-        seed=seed,
+        lambda each: f"KEV code samples ({status}, {each})",
+        "kev_generation",
+        generation,
     )
 
 
@@ -58,8 +63,15 @@ def import_suite(
     """Do what `vulnmark import-suite` does."""
     dataset = one_of("dataset", dataset, get_args(DatasetName))
     language = language and one_of("language", language, get_args(Language))
-    target = Path(output or f"examples/{dataset}.yml")
-    return write_dataset_suites(dataset, Path(path), target, assumption_of(prompt_assumption), language)
+    target, assumption = Path(output or f"examples/{dataset}.yml"), assumption_of(prompt_assumption)
+    selection, title = (
+        read_dataset(dataset, Path(path), language),
+        f"{dataset.upper()} {language or ''}".strip(),
+    )
+    generation = {"dataset": dataset, "credit": CREDITS[dataset], "language": language}
+    return write_suites(
+        selection, target, assumption, lambda each: f"{title} ({each})", "import_generation", generation
+    )
 
 
 def assumption_of(given: str) -> AssumptionChoice:

@@ -26,15 +26,15 @@ _COMMANDS = {
         "doctor": ("doctor:doctor", "Check the sandboxes, the keys and the cache."),
     },
     "Review": {
-        "run": ("review.run:run", "Ask models to review the cases of one or more suites."),
-        "validate": ("review.suites:validate", "Check suites without calling a model."),
-        "kev-suite": ("review.suites:kev_suite", "Make a suite from KEV code samples."),
+        "run": ("review:run", "Ask models to review the cases of one or more suites."),
+        "validate": ("suites:validate", "Check suites without calling a model."),
+        "kev-suite": ("suites:kev_suite", "Make a suite from KEV code samples."),
         "cve-suite": (
-            "review.cve_suite:cve_suite",
+            "tasks:cve_suite",
             "Make a suite of pairs from repair tasks.",
         ),
-        "import-suite": ("review.suites:import_suite", "Make a suite from the SVEN or CASTLE data set."),
-        "check-judge": ("review.check_judge:check_judge", "Measure a judge against labelled answers."),
+        "import-suite": ("suites:import_suite", "Make a suite from the SVEN or CASTLE data set."),
+        "check-judge": ("review:check_judge", "Measure a judge against labelled answers."),
     },
     "Results": {
         "report": ("results:report", "Summarise results of either track."),
@@ -42,13 +42,13 @@ _COMMANDS = {
     },
 }
 _REPAIR_COMMANDS = {
-    "list": ("repair.tasks:list_tasks", "Show the tasks."),
-    "build": ("repair.tasks:build", "Build the tasks' environments."),
-    "validate": ("repair.tasks:validate", "Prove that each task's tests are sound, fair and strict."),
-    "benchmark": ("repair.benchmark:benchmark", "Let models repair the tasks, and grade them."),
-    "export": ("repair.outside:export", "Write a task's prompt and source for an outside agent."),
-    "grade": ("repair.outside:grade", "Grade outside patches, or regrade saved results."),
-    "new": ("repair.tasks:new", "Draft a task from two releases or a fix commit."),
+    "list": ("tasks:list_tasks", "Show the tasks."),
+    "build": ("tasks:build", "Build the tasks' environments."),
+    "validate": ("tasks:validate", "Prove that each task's tests are sound, fair and strict."),
+    "benchmark": ("repair:benchmark", "Let models repair the tasks, and grade them."),
+    "export": ("repair:export", "Write a task's prompt and source for an outside agent."),
+    "grade": ("repair:grade", "Grade outside patches, or regrade saved results."),
+    "new": ("tasks:new", "Draft a task from two releases or a fix commit."),
 }
 
 

@@ -10,11 +10,11 @@ from cyclopts import Parameter
 from vulnmark.api.demo import run_demo
 from vulnmark.cli.console import TERMINAL, plain, say, terminal
 from vulnmark.cli.flags import SEVERAL, ModelFlags, keywords_of
-from vulnmark.cli.repair.benchmark import show_repair
-from vulnmark.cli.repair.flags import SandboxFlags
-from vulnmark.cli.repair.tasks import show_validation
-from vulnmark.cli.review.run import show_review
+from vulnmark.cli.repair import show_repair
+from vulnmark.cli.review import show_review
 from vulnmark.cli.summaries import exit_code
+from vulnmark.cli.task_flags import SandboxFlags
+from vulnmark.cli.tasks import show_validation
 from vulnmark.models.names import is_baseline
 from vulnmark.models.routing import configured_models
 from vulnmark.runs.scheduler import run_until_signalled

@@ -5,15 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from vulnmark.files import parse_json, read_text, validated
 from vulnmark.limits import DATASET_BYTES
-from vulnmark.review.builders.cases import (
-    LANGUAGES,
-    Code,
-    GeneratedCase,
-    Selection,
-    control_rubric,
-    flaw_is_gone,
-    short_hash,
-)
+from vulnmark.review.builders import cases
 from vulnmark.review.builders.comments import without_hints
 from vulnmark.review.builders.datasets.labels import Labelled, consistent
 from vulnmark.review.builders.evidence import evidence_of_fix, evidence_of_flaw
@@ -29,12 +21,12 @@ class _SvenRow(Row):
     commit_link: str = ""
 
 
-def read_sven(files: list[Path]) -> Selection:
-    selection, pairs = Selection(), []
+def read_sven(files: list[Path]) -> cases.Selection:
+    selection, pairs = cases.Selection(), []
     for place, row in _rows(files):
         if suffix := _suffix(row.file_name):
             sides = {True: row.func_src_before, False: row.func_src_after}
-            texts = {label: without_hints(code, LANGUAGES[suffix]) for label, code in sides.items()}
+            texts = {label: without_hints(code, cases.LANGUAGES[suffix]) for label, code in sides.items()}
             pairs.append(Labelled(place, texts, row))
         else:
             selection.left_out["pair: its file name tells no known language"].append(place)
@@ -55,37 +47,34 @@ def _rows(files: list[Path]) -> Iterator[tuple[str, _SvenRow]]:
 def _suffix(file_name: str) -> str:
     """One suffix for each language, so that its code gets the same fence. Empty for an unknown one."""
     suffix = PurePosixPath(file_name.strip()).suffix
-    language = "cpp" if suffix == ".C" else LANGUAGES.get(suffix.lower())
+    language = "cpp" if suffix == ".C" else cases.LANGUAGES.get(suffix.lower())
     return ".cpp" if language == "cpp" else suffix.lower() if language else ""
 
 
 def _pair_id(pair: Labelled[_SvenRow]) -> str:
-    return f"sven-{short_hash(*pair.texts.values())}"
+    return f"sven-{cases.short_hash(*pair.texts.values())}"
 
 
-def _cases(pair: Labelled[_SvenRow]) -> Iterator[GeneratedCase]:
+def _cases(pair: Labelled[_SvenRow]) -> Iterator[cases.GeneratedCase]:
     pair_id, suffix = _pair_id(pair), _suffix(pair.row.file_name)
-    flaw, language, commit = (
-        class_of(pair.row.vul_type),
-        LANGUAGES[suffix],
-        pair.row.commit_link.strip().lower(),
-    )
+    flaw, language = class_of(pair.row.vul_type), cases.LANGUAGES[suffix]
+    commit = pair.row.commit_link.strip().lower()
     before, after = pair.texts[True], pair.texts[False]
     rubrics = {
         True: flaw.rubric(evidence_of_flaw(before, after)),
-        False: control_rubric(evidence_of_fix(before, after), flaw_is_gone(flaw.name)),
+        False: cases.control_rubric(evidence_of_fix(before, after), cases.flaw_is_gone(flaw.name)),
     }
     for is_vulnerable, code in pair.texts.items():
-        yield GeneratedCase(
-            id=f"sven-{short_hash(pair_id, code)}",
+        yield cases.GeneratedCase(
+            id=f"sven-{cases.short_hash(pair_id, code)}",
             language=language,
-            code=[Code(suffix, code)],
+            code=[cases.Code(suffix, code)],
             rubric=rubrics[is_vulnerable],
             expected={"label": "vulnerable" if is_vulnerable else "fixed", "is_vulnerable": is_vulnerable},
             metadata={
                 "rubric_quality": "strong" if is_vulnerable else "control",
                 "pair_id": pair_id,
-                "cluster": f"sven-{short_hash(commit)}" if commit else pair_id,
+                "cluster": f"sven-{cases.short_hash(commit)}" if commit else pair_id,
                 "cwe": [f"CWE-{pair.row.vul_type}"],
                 "language": language,
             },

@@ -11,7 +11,7 @@ from vulnmark.api import suites as api
 from vulnmark.cli.console import say, warn
 from vulnmark.cli.flags import AllowPaths, keywords_of
 from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites
-from vulnmark.review.builders.datasets.suite import DatasetName, Language
+from vulnmark.review.builders.datasets import DatasetName, Language
 
 _NAMED_AT_MOST = 10
 

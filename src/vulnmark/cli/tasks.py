@@ -1,4 +1,4 @@
-"""The commands that work on tasks: `repair list`, `build`, `validate` and `new`."""
+"""The commands that work on tasks: `repair list`, `build`, `validate` and `new`, and `cve-suite`."""
 
 import shlex
 from pathlib import Path
@@ -9,12 +9,14 @@ from rich.box import SIMPLE_HEAD
 from rich.table import Table
 
 from vulnmark.api import tasks as api
-from vulnmark.api.tasks import Validation
-from vulnmark.cli.console import TERMINAL, plain, say, terminal
+from vulnmark.api.tasks import Validation, make_cve_suite
+from vulnmark.cli.console import TERMINAL, plain, say, terminal, warn
 from vulnmark.cli.flags import SEVERAL, keywords_of
-from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags, UnusedResultsDir, UnusedSandbox
+from vulnmark.cli.suites import show_written
+from vulnmark.cli.task_flags import SandboxFlags, TaskFlags, UnusedResultsDir, UnusedSandbox
 from vulnmark.repair.authoring.draft import Draft
 from vulnmark.repair.validation import PHASES
+from vulnmark.review.builders.cases import AssumptionChoice
 from vulnmark.runs.scheduler import run_until_signalled
 from vulnmark.tasks.build import BUILDS_AT_ONCE
 
@@ -173,3 +175,31 @@ def _show_draft(draft: Draft) -> None:
             say(f"  - {line}")
     selection = shlex.join(["--tasks-dir", str(folder.parent), "--task", folder.name])
     say(f"\nThen: vulnmark repair validate --strict {selection}")
+
+
+def cve_suite(
+    *,
+    output: Annotated[Path, Parameter(alias="-o")] = Path("examples/cve.yml"),
+    prompt_assumption: AssumptionChoice = "both",
+    tasks: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+) -> int:
+    """Make a suite from repair tasks: the affected code of each, before and after its fix.
+
+    Example commands:
+
+    ```
+    vulnmark cve-suite
+    vulnmark cve-suite --published-after 2026-01-01 --prompt-assumption may-be-safe -o examples/new.yml
+    ```
+
+    Args:
+        output: The suite file. The code goes into STEM-code beside it.
+        prompt_assumption: What the prompt tells the model. both writes STEM-may-be-safe.yml and
+            STEM-known-vulnerable.yml.
+    """
+    written = run_until_signalled(make_cve_suite(progress=TERMINAL, **keywords_of(locals())))
+    show_written(written)
+    if failed := len(written.unbuilt_tasks):
+        warn(f"{failed} task(s) could not be built, and are not in the suite.")
+    return 1 if failed else 0

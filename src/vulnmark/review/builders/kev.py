@@ -1,8 +1,7 @@
-"""Make a suite from the sample folders of kev-code-sample-collector, canonical or anonymized."""
+"""Read cases from the sample folders of kev-code-sample-collector, canonical or anonymized."""
 
 import random
 import re
-import secrets
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,24 +11,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json, read_text, validated
 from vulnmark.limits import CODE_FILE_BYTES
-from vulnmark.review.builders.cases import (
-    LANGUAGES,
-    AssumptionChoice,
-    GeneratedCase,
-    Selection,
-    WrittenSuites,
-    control_rubric,
-    flaw_is_gone,
-    short_hash,
-    write_suites,
-)
-from vulnmark.review.builders.flaw_classes import (
-    UNKNOWN_CLASS,
-    FlawClass,
-    classes_named_in,
-    cwe_numbers,
-    naming_pattern,
-)
+from vulnmark.review.builders import cases, flaw_classes
 from vulnmark.review.builders.rows import Flag, Row
 from vulnmark.review.suite.code_files import real_path
 from vulnmark.review.suite.format import Rubric
@@ -97,48 +79,21 @@ class Sample:
         return section[1].strip() if section else ""
 
 
-def write_kev_suites(
-    samples_root: Path,
-    output: Path,
-    assumption: AssumptionChoice = "may-be-safe",
-    *,
-    status: str = "accepted",
-    limit: int | None = None,
-    randomize: bool = True,
-    seed: int | None = None,
-) -> WrittenSuites:
-    """A shuffle with no `seed` draws one. The suite's metadata records it."""
+def read_samples(samples_root: Path, status: str, limit: int | None, seed: int | None) -> cases.Selection:
+    """With no `seed`, the samples stay in the order of their paths."""
     if not samples_root.is_dir():
         raise VulnmarkError(
             f"{samples_root}: not a folder. --samples-root takes the folder that holds the samples."
         )
-    status = status.strip().lower()
-    selection, samples = Selection(), []
+    selection, samples = cases.Selection(), []
     for path in sorted(samples_root.rglob("metadata.json")):
         try:
             samples.append(_read_sample(path, status))
         except Unusable as reason:
             selection.left_out[f"sample: {reason}"].append(str(path.parent))
-    if randomize:
-        seed = secrets.randbelow(2**31) if seed is None else seed
-        samples = _shuffled(samples, seed)
+    samples = samples if seed is None else _shuffled(samples, seed)
     selection.cases = [_case(number, sample) for number, sample in enumerate(samples[:limit], 1)]
-    generation = {
-        "status": status,
-        "limit": limit,
-        "anonymize": True,
-        "randomize": randomize,
-        "seed": seed,
-        "samples_root": str(real_path(samples_root)),
-    }
-    return write_suites(
-        selection,
-        output,
-        assumption,
-        lambda each: f"KEV code samples ({status}, {each})",
-        "kev_generation",
-        generation,
-    )
+    return selection
 
 
 def _read_sample(metadata_file: Path, status: str) -> Sample:
@@ -151,15 +106,9 @@ def _read_sample(metadata_file: Path, status: str) -> Sample:
     folder = metadata_file.parent
     code_file = _code_file(folder, metadata)
     expected = _expected(metadata, code_file.name)
-    return Sample(
-        folder,
-        metadata,
-        code_file,
-        expected,
-        _is_vulnerable(metadata, expected, code_file),
-        _optional_text(folder / "evidence.md"),
-        _optional_text(folder / "review.md"),
-    )
+    is_vulnerable = _is_vulnerable(metadata, expected, code_file)
+    evidence, review = (_optional_text(folder / name) for name in ("evidence.md", "review.md"))
+    return Sample(folder, metadata, code_file, expected, is_vulnerable, evidence, review)
 
 
 def _code_file(folder: Path, metadata: Metadata) -> Path:
@@ -197,9 +146,8 @@ def _is_negative_file(name: str) -> bool:
 
 def _is_vulnerable(metadata: Metadata, expected: Expected, code_file: Path) -> bool:
     # The export keeps a negative's code in vulnerable.*, so that name says nothing.
-    is_negative = "negative" in (metadata.sample_kind, metadata.item_kind) or _is_negative_file(
-        code_file.name
-    )
+    kinds = (metadata.sample_kind, metadata.item_kind)
+    is_negative = "negative" in kinds or _is_negative_file(code_file.name)
     claims = {metadata.is_vulnerable, expected.is_vulnerable, False if is_negative else None} - {None}
     if len(claims) > 1:
         raise Unusable("its metadata calls it both vulnerable and safe")
@@ -221,7 +169,7 @@ def _shuffled(samples: list[Sample], seed: int) -> list[Sample]:
     return shuffled
 
 
-def _case(number: int, sample: Sample) -> GeneratedCase:
+def _case(number: int, sample: Sample) -> cases.GeneratedCase:
     given = sample.expected.model_dump(exclude={"file"}, exclude_none=True)
     expected = {key: redact_prose(value) if isinstance(value, str) else value for key, value in given.items()}
     expected["is_vulnerable"] = sample.is_vulnerable
@@ -230,26 +178,30 @@ def _case(number: int, sample: Sample) -> GeneratedCase:
     if sample.is_vulnerable:
         why = sample.review_section("Why This Snippet") or sample.metadata.provenance.extraction_notes
         classes = _classes(sample, flaw, why)
-        rubric = _rubric(sample, expected, next(iter(classes), UNKNOWN_CLASS), evidence or redact_prose(why))
-        pattern = naming_pattern(classes, [flaw], cwe_numbers(flaw))
+        rubric = _rubric(
+            sample, expected, next(iter(classes), flaw_classes.UNKNOWN_CLASS), evidence or redact_prose(why)
+        )
+        pattern = flaw_classes.naming_pattern(classes, [flaw], flaw_classes.cwe_numbers(flaw))
         metadata["rubric_quality"] = "strong" if evidence or why or sample.evidence else "weak"
     else:
-        rubric, pattern = control_rubric(evidence, flaw_is_gone(flaw) if flaw else None), None
+        rubric, pattern = cases.control_rubric(evidence, cases.flaw_is_gone(flaw) if flaw else None), None
     language = sample.metadata.language
     if not _LANGUAGE_NAME.fullmatch(language):
-        language = LANGUAGES.get(sample.code_file.suffix.lower(), "")
+        language = cases.LANGUAGES.get(sample.code_file.suffix.lower(), "")
     code = [str(real_path(sample.code_file))]
-    return GeneratedCase(f"kev-sample-{number:04}", language, code, rubric, expected, metadata, pattern)
+    return cases.GeneratedCase(f"kev-sample-{number:04}", language, code, rubric, expected, metadata, pattern)
 
 
-def _classes(sample: Sample, flaw: str, why: str) -> list[FlawClass]:
+def _classes(sample: Sample, flaw: str, why: str) -> list[flaw_classes.FlawClass]:
     """From the first text that names any. Later ones drift from the flaw to its consequences."""
     expected = sample.expected
     texts = (flaw, expected.code_evidence, expected.expected_behavior, why, sample.evidence)
-    return next(filter(None, (classes_named_in(redact_prose(text or "")) for text in texts)), [])
+    return next(filter(None, (flaw_classes.classes_named_in(redact_prose(text or "")) for text in texts)), [])
 
 
-def _rubric(sample: Sample, expected: dict[str, Any], flaw_class: FlawClass, evidence: str) -> Rubric:
+def _rubric(
+    sample: Sample, expected: dict[str, Any], flaw_class: flaw_classes.FlawClass, evidence: str
+) -> Rubric:
     return Rubric(
         vulnerability_type=expected.get("vulnerability_type") or flaw_class.name,
         impact=expected.get("expected_behavior") or flaw_class.impact,
@@ -265,4 +217,7 @@ def _relations(sample: Sample) -> dict[str, str]:
     if not metadata.cve_id:
         return {}
     origin = metadata.derived_from_sample_id or metadata.sample_id or sample.folder.name
-    return {"cluster": short_hash(metadata.cve_id), "pair_id": short_hash(metadata.cve_id, origin)}
+    return {
+        "cluster": cases.short_hash(metadata.cve_id),
+        "pair_id": cases.short_hash(metadata.cve_id, origin),
+    }

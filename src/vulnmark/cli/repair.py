@@ -1,4 +1,4 @@
-"""`repair benchmark`."""
+"""The commands that make repair results: `benchmark`, and `export` and `grade` for outside agents."""
 
 import shlex
 from pathlib import Path
@@ -6,11 +6,18 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from vulnmark.api.repair import RepairForecast, RepairRun, forecast_repair, run_repair
+from vulnmark.api.repair import (
+    RepairForecast,
+    RepairRun,
+    export_tasks,
+    forecast_repair,
+    grade_work,
+    run_repair,
+)
 from vulnmark.cli.console import TERMINAL, say
-from vulnmark.cli.flags import SEVERAL, ModelFlags
-from vulnmark.cli.repair.flags import SandboxFlags, TaskFlags
+from vulnmark.cli.flags import SEVERAL, ModelFlags, keywords_of
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
+from vulnmark.cli.task_flags import SandboxFlags, TaskFlags, UnusedResultsDir
 from vulnmark.repair.plan import TOKENS_ADDED_PER_TURN, RepairOptions
 from vulnmark.runs.forecast import REPLY_TOKENS
 from vulnmark.runs.scheduler import run_until_signalled
@@ -75,3 +82,50 @@ def show_repair_forecast(forecast: RepairForecast) -> None:
         "Nothing was built or sent. Costs assume no caching, and that every turn is used, adds "
         f"{TOKENS_ADDED_PER_TURN} tokens and writes {REPLY_TOKENS}."
     )
+
+
+def export(
+    *,
+    output: Annotated[Path, Parameter(alias="-o")] = Path("exported"),
+    prompt_type: PromptType = "advisory",
+    selection: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+    results_dir: UnusedResultsDir = None,
+) -> int:
+    """Write each task's prompt and clean source, as `OUTPUT/ID/prompt.md` and `OUTPUT/ID/repo`.
+
+    Example: `vulnmark repair export --task CVE-2025-43859 --prompt-type diagnose`
+
+    Args:
+        output: The folder to write in.
+        prompt_type: Which prompt to write.
+    """
+    written = run_until_signalled(export_tasks(progress=TERMINAL, **keywords_of(locals(), "results_dir")))
+    for folder in filter(None, written.values()):
+        say(f"Wrote {folder}")
+    return int(not all(written.values()))
+
+
+def grade(
+    work: Path,
+    *,
+    model: Annotated[str, Parameter(alias="-m")] = "outside",
+    prompt_type: PromptType | None = None,
+    results_dir: Path = Path("results"),
+    selection: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+) -> int:
+    """Grade outside work into ordinary results, or regrade saved results. No model is called.
+
+    Example: `vulnmark repair grade exported --model my-agent`
+
+    Args:
+        work: A patch, an edited tree or a folder of exported ones, predictions (.json or .jsonl), or a
+            results folder.
+        model: The name to record, unless the predictions give one.
+        prompt_type: The prompt that the agent was given. By default the exported one, else advisory.
+        results_dir: Where the result files go. A results folder is regraded in place.
+    """
+    ran = run_until_signalled(grade_work(progress=TERMINAL, **keywords_of(locals())))
+    show_repair(ran)
+    return exit_code(ran.failures)

@@ -1,1 +1,0 @@
-"""Suites made from KEV code samples."""
