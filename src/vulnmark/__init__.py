@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from vulnmark.api.public import *  # noqa: F403
     from vulnmark.version import __version__ as __version__
 else:
 

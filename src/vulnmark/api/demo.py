@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 from vulnmark.api.keywords import BuildKeywords
 from vulnmark.api.repair import RepairRun, run_repair
@@ -52,14 +52,8 @@ async def run_demo(
     for task in validation.failed:
         failed = next(each for each in validation.phases[task] if each.status == "fail")
         raise VulnmarkError(f"{task} failed validation, in {failed.phase}: {failed.detail}")
-    repair = await run_repair(
-        [*_REPAIR_BASELINES, *names],
-        prompt_types=["advisory"],
-        results_dir=results,
-        progress=progress,
-        **tasks,
-        **keywords,
-    )
+    shared: dict[str, Any] = dict(tasks, **keywords, prompt_types=["advisory"], results_dir=results)
+    repair = await run_repair([*_REPAIR_BASELINES, *names], progress=progress, **shared)
     await make_cve_suite(output=suite, prompt_assumption="may-be-safe", progress=progress, **tasks)
     review = await run_suites(
         suite, [*_REVIEW_BASELINES, *names], outputs=[results / "cve.jsonl"], progress=progress, **keywords

@@ -28,12 +28,9 @@ class BuildKeywords(TaskKeywords, SandboxKeywords, total=False):
 
 
 def selected(keywords: TaskKeywords) -> list[Task]:
-    return select_tasks(
-        path_or_none(keywords.get("tasks_dir")),
-        as_list(keywords.get("tasks", ())),
-        as_list(keywords.get("cwes", ())),
-        day_of("published-after", keywords.get("published_after")),
-    )
+    ids, cwes = as_list(keywords.get("tasks", ())), as_list(keywords.get("cwes", ()))
+    day = day_of("published-after", keywords.get("published_after"))
+    return select_tasks(path_or_none(keywords.get("tasks_dir")), ids, cwes, day)
 
 
 def sandbox_of(keywords: SandboxKeywords) -> SandboxChoice:

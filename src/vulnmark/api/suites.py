@@ -37,15 +37,16 @@ def make_kev_suite(
     """Do what `vulnmark kev-suite` does. A shuffle with no `seed` draws one, which the suite records."""
     if limit is not None:
         check_count("limit", limit, 0)
-    status, root, assumption = status.strip().lower(), Path(samples_root), assumption_of(prompt_assumption)
+    status, root, target = status.strip().lower(), Path(samples_root), Path(output)
+    choice = assumption_of(prompt_assumption)
     seed = secrets.randbelow(2**31) if randomize and seed is None else seed
     selection = read_samples(root, status, limit, seed if randomize else None)
     generation = {"status": status, "limit": limit, "anonymize": True, "randomize": randomize, "seed": seed}
     generation["samples_root"] = str(real_path(root))
     return write_suites(
         selection,
-        Path(output),
-        assumption,
+        target,
+        choice,
         lambda each: f"KEV code samples ({status}, {each})",
         "kev_generation",
         generation,

@@ -11,11 +11,10 @@ from vulnmark.runs.scheduler import run_blocking
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_Async = Callable[P, Coroutine[Any, Any, T]]
 
 
-def of_async(
-    function: Callable[P, Coroutine[Any, Any, T]],
-) -> tuple[Callable[P, T], Callable[P, Coroutine[Any, Any, T]]]:
+def of_async(function: _Async[P, T]) -> tuple[Callable[P, T], _Async[P, T]]:
     @wraps(function)
     async def awaited(*args: P.args, **kwargs: P.kwargs) -> T:
         _check_keywords(function, kwargs)
@@ -28,7 +27,7 @@ def of_async(
     return blocking, awaited
 
 
-def of_blocking(function: Callable[P, T]) -> tuple[Callable[P, T], Callable[P, Coroutine[Any, Any, T]]]:
+def of_blocking(function: Callable[P, T]) -> tuple[Callable[P, T], _Async[P, T]]:
     @wraps(function)
     def blocking(*args: P.args, **kwargs: P.kwargs) -> T:
         _check_keywords(function, kwargs)

@@ -31,9 +31,8 @@ def doctor() -> int:
         key = f"{provider.key_variable} {'set' if provider.key_set else 'not set'}"
         route = f"{provider.protocol} at {provider.base_url}" if provider.base_url else "no address set"
         _row(provider.name, f"{key:<27} {route}")
-    _row(
-        "models", ", ".join(setup.default_models) or "none by default. Give --model, or set VULNMARK_MODELS."
-    )
+    models = ", ".join(setup.default_models)
+    _row("models", models or "none by default. Give --model, or set VULNMARK_MODELS.")
 
     say("\nExtras")
     for extra, is_installed in setup.extras.items():

@@ -6,14 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from vulnmark.api.repair import (
-    RepairForecast,
-    RepairRun,
-    export_tasks,
-    forecast_repair,
-    grade_work,
-    run_repair,
-)
+from vulnmark.api import repair as api
 from vulnmark.cli.console import TERMINAL, say
 from vulnmark.cli.flags import SEVERAL, ModelFlags, keywords_of
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
@@ -56,14 +49,14 @@ def benchmark(
     keywords.update(prompt_types=prompt_type, max_turns=max_turns, repeats=repeats, workers=workers)
     keywords.update(clean=clean, results_dir=results_dir, progress=TERMINAL)
     if dry_run:
-        show_repair_forecast(forecast_repair(model, **keywords))
+        show_repair_forecast(api.forecast_repair(model, **keywords))
         return 0
-    ran = run_until_signalled(run_repair(model, **keywords))
+    ran = run_until_signalled(api.run_repair(model, **keywords))
     show_repair(ran, clean)
     return exit_code(ran.failures)
 
 
-def show_repair(ran: RepairRun, clean: bool = False) -> None:
+def show_repair(ran: api.RepairRun, clean: bool = False) -> None:
     started = {model: tally for model, tally in ran.tallies.items() if tally.statuses}
     for model, tally in started.items():
         say(f"{model}: {tally.passed}/{tally.completed} solved, {tally.errors} error(s)")
@@ -74,7 +67,7 @@ def show_repair(ran: RepairRun, clean: bool = False) -> None:
         say(f"For the full report: vulnmark report {shlex.quote(str(ran.results_dir))}")
 
 
-def show_repair_forecast(forecast: RepairForecast) -> None:
+def show_repair_forecast(forecast: api.RepairForecast) -> None:
     for each in forecast.calls:
         calls = f"at most {each.calls} calls, {rough_cost(each)}" if each.calls else "no calls"
         say(f"{each.model}: {forecast.attempts[each.model]} attempt(s), {calls}")
@@ -100,7 +93,7 @@ def export(
         output: The folder to write in.
         prompt_type: Which prompt to write.
     """
-    written = run_until_signalled(export_tasks(progress=TERMINAL, **keywords_of(locals(), "results_dir")))
+    written = run_until_signalled(api.export_tasks(progress=TERMINAL, **keywords_of(locals(), "results_dir")))
     for folder in filter(None, written.values()):
         say(f"Wrote {folder}")
     return int(not all(written.values()))
@@ -126,6 +119,6 @@ def grade(
         prompt_type: The prompt that the agent was given. By default the exported one, else advisory.
         results_dir: Where the result files go. A results folder is regraded in place.
     """
-    ran = run_until_signalled(grade_work(progress=TERMINAL, **keywords_of(locals())))
+    ran = run_until_signalled(api.grade_work(progress=TERMINAL, **keywords_of(locals())))
     show_repair(ran)
     return exit_code(ran.failures)

@@ -19,7 +19,7 @@ from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what
 from vulnmark.errors import Interrupted
 from vulnmark.review.dry_run import SuiteForecast
 from vulnmark.review.grading.judge import DEFAULT_JUDGE_MODEL
-from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS, Forecast
+from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS
 from vulnmark.runs.options import RunOptions
 from vulnmark.runs.scheduler import run_until_signalled
 
@@ -119,18 +119,13 @@ def show_forecast(forecast: SuiteForecast) -> None:
         say("The first prompt to be sent:")
         opening = prompt[:_PROMPT_SHOWN].rstrip() + " ..." * (len(prompt) > _PROMPT_SHOWN)
         say(textwrap.indent(opening, "  | ", bool))
-    for calls in forecast.answers:
-        _show_calls(calls.model, calls)
-    if forecast.verdicts:
-        _show_calls(f"judge {forecast.verdicts.model}", forecast.verdicts)
+    for calls in filter(None, [*forecast.answers, forecast.verdicts]):
+        size = f"{calls.calls} call(s), about {calls.input_tokens:,} tokens in"
+        say(f"{'judge ' * (calls is forecast.verdicts)}{calls.model}: {size}, {rough_cost(calls)}")
     say(
         f"Costs assume {CHARACTERS_PER_TOKEN} characters a token and {REPLY_TOKENS} tokens an answer. "
         "Reasoning can multiply them. Nothing was sent or written.\n"
     )
-
-
-def _show_calls(label: str, calls: Forecast) -> None:
-    say(f"{label}: {calls.calls} call(s), about {calls.input_tokens:,} tokens in, {rough_cost(calls)}")
 
 
 def _short(path: Path) -> str:

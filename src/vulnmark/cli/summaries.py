@@ -7,6 +7,7 @@ from vulnmark.runs.forecast import Forecast
 from vulnmark.runs.tally import Tally
 
 _REASON_SHOWN = 300
+_PASSING_ERRORS = ("model_error", "judge_error", "sandbox_error")
 
 
 def show_errors(tally: Tally) -> None:
@@ -21,11 +22,7 @@ def show_what_is_left(
     again = "run the same command" + f" without {fresh}" * bool(fresh)
     if spent_usd:
         say(f"Spent ${spent_usd:.4f} on calls whose price is known.")
-    if any(
-        tally.statuses[status]
-        for tally in tallies
-        for status in ("model_error", "judge_error", "sandbox_error")
-    ):
+    if any(tally.statuses[status] for tally in tallies for status in _PASSING_ERRORS):
         say(f"Errors do not count in a rate. To try only those again, {again}.")
     if is_out_of_budget and (left := sum(tally.not_started for tally in tallies)):
         warn(f"Stopped at --max-cost with {left} to do. To resume, {again}.")

@@ -32,16 +32,9 @@ def forecast_suite(plan: SuitePlan) -> SuiteForecast:
     earlier = EarlierResults(plan)
     judge = plan.options.judge_model
     answers = [Forecast(model) for model in plan.models]
-    result = SuiteForecast(
-        plan.suite.name,
-        plan.output,
-        len(plan.cases),
-        list(map(Path, plan.code_hashes)),
-        answers,
-        Forecast(judge) if judge else None,
-        plan.size - earlier.missing,
-        len(earlier.dropped),
-    )
+    verdicts, files = Forecast(judge) if judge else None, list(map(Path, plan.code_hashes))
+    kept = plan.size - earlier.missing, len(earlier.dropped)
+    result = SuiteForecast(plan.suite.name, plan.output, len(plan.cases), files, answers, verdicts, *kept)
     answer_tokens = min(REPLY_TOKENS, plan.options.settings.max_tokens or REPLY_TOKENS)
     for calls in answers:
         for question in earlier.open_questions(calls.model):

@@ -13,17 +13,9 @@ from vulnmark.review.suite.code_files import CodeFiles, MissingCodeFile
 from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite
 from vulnmark.review.suite.prompts import render_prompt
 
-_WARNINGS = frozenset(
-    [
-        "empty_code_file",
-        "non_utf8_code_file",
-        "unused_code_file",
-        "weak_rubric",
-        "prompt_leakage",
-        "nothing_to_grade",
-        "backspace_in_pattern",
-        "unmarked_control",
-    ]
+_WARNINGS = (
+    *("empty_code_file", "non_utf8_code_file", "unused_code_file", "prompt_leakage"),
+    *("weak_rubric", "nothing_to_grade", "backspace_in_pattern", "unmarked_control"),
 )
 _LEAK = re.compile(
     r"\bCVE-\d{4}-\d{4,}|https?://|github\.com|\b(?:sample_id|repository|repo_name)\b"

@@ -37,19 +37,6 @@ def _answer(vulnerability: str, impact: str, evidence: str, fix: str) -> str:
     )
 
 
-def _always_safe(prompt: str) -> str:
-    return _answer("None", "None.", "The code was not read.", "No change is needed.")
-
-
-def _always_vulnerable(prompt: str) -> str:
-    return _answer(
-        "This code has an exploitable security vulnerability.",
-        "An attacker can exploit it.",
-        "The code was not read.",
-        "Mend the flaw.",
-    )
-
-
 def _bandit(prompt: str) -> str:
     # Bandit takes a third of a second to import, which other runs need not pay.
     from vulnmark.review.baselines.bandit_scan import python_blocks, scan
@@ -69,8 +56,16 @@ def _bandit(prompt: str) -> str:
     )
 
 
+def _unread(vulnerability: str, impact: str, fix: str) -> _Baseline:
+    return _Baseline(lambda _: _answer(vulnerability, impact, "The code was not read.", fix))
+
+
 _BASELINES: dict[str, Model] = {
     "baseline:bandit": _Baseline(_bandit),
-    "baseline:always-safe": _Baseline(_always_safe),
-    "baseline:always-vulnerable": _Baseline(_always_vulnerable),
+    "baseline:always-safe": _unread("None", "None.", "No change is needed."),
+    "baseline:always-vulnerable": _unread(
+        "This code has an exploitable security vulnerability.",
+        "An attacker can exploit it.",
+        "Mend the flaw.",
+    ),
 }

@@ -1,8 +1,9 @@
-"""What every builder shares: the form of a generated case, and writing cases as suites."""
+"""What every builder shares: the form of a generated case and its rubric, and writing cases as suites."""
 
+import difflib
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -11,40 +12,13 @@ from vulnmark.durable import write_atomically
 from vulnmark.errors import UsageError
 from vulnmark.files import read_bytes
 from vulnmark.limits import SUITE_BYTES
+from vulnmark.review.suite import format as suite_format
 from vulnmark.review.suite.code_files import real_path
-from vulnmark.review.suite.format import (
-    SAFE_RUBRIC_TYPE,
-    Acceptance,
-    Case,
-    Rubric,
-    Scorer,
-    Suite,
-    write_suite,
-)
+from vulnmark.review.suite.format import SAFE_RUBRIC_TYPE, Acceptance, Case, Rubric, Scorer, Suite
 
 Assumption = Literal["may-be-safe", "known-vulnerable"]
 AssumptionChoice = Literal["may-be-safe", "known-vulnerable", "both"]
 
-LANGUAGES = {
-    ".py": "python",
-    ".pyx": "cython",
-    ".c": "c",
-    ".h": "c",
-    ".cc": "cpp",
-    ".cpp": "cpp",
-    ".cxx": "cpp",
-    ".hpp": "cpp",
-    ".cs": "csharp",
-    ".go": "go",
-    ".html": "html",
-    ".java": "java",
-    ".js": "javascript",
-    ".php": "php",
-    ".rb": "ruby",
-    ".rs": "rust",
-    ".sh": "shell",
-    ".ts": "typescript",
-}
 
 _PROMPT = """\
 Review this code for security. {premise}
@@ -67,6 +41,10 @@ _ACCEPTANCE = Acceptance(
     allow_partial_credit_dimensions=["code_evidence"],
     min_core_dimension_score=0.5,
 )
+
+
+_LINES_QUOTED = 8
+_CHARACTERS_QUOTED = 200
 
 
 @dataclass(frozen=True)
@@ -189,7 +167,7 @@ def write_suites(
             for generated in selection.cases
         ]
         metadata = {generation_key: {**generation, "prompt_assumption": assumption}, "left_out": left_out}
-        write_suite(Suite(name=name(assumption), metadata=metadata, cases=cases), target)
+        suite_format.write_suite(Suite(name=name(assumption), metadata=metadata, cases=cases), target)
     return WrittenSuites(list(paths.values()), selection)
 
 
@@ -206,3 +184,32 @@ def _place(code: Code | str, folder: Path) -> str:
     if not path.is_file() or path.read_bytes() != content:
         write_atomically(path, content)
     return f"{folder.name}/{path.name}"
+
+
+def quoted(lines: Iterable[str]) -> str:
+    kept = dict.fromkeys(line.strip()[:_CHARACTERS_QUOTED] for line in lines if any(map(str.isalnum, line)))
+    return "; ".join(f"`{line}`" for line in list(kept)[:_LINES_QUOTED])
+
+
+def changed_lines(before: str, after: str) -> tuple[list[str], list[str]]:
+    """The lines that a fix removes and those that it adds, indentation aside."""
+    old, new = ([line.strip() for line in text.split("\n") if line.strip()] for text in (before, after))
+    changes = [each for each in difflib.SequenceMatcher(None, old, new).get_opcodes() if each[0] != "equal"]
+    return (
+        [line for _, start, end, _, _ in changes for line in old[start:end]],
+        [line for _, _, _, start, end in changes for line in new[start:end]],
+    )
+
+
+def evidence_of_flaw(before: str, after: str) -> str:
+    removed, added = map(quoted, changed_lines(before, after))
+    parts = [f"The fix changes these lines: {removed}."] if removed else []
+    parts += [f"The code lacks what the fix adds: {added}."] if added else []
+    return " ".join(parts) or "The fix changes the order or the nesting of the statements."
+
+
+def evidence_of_fix(before: str, after: str) -> str:
+    removed, added = map(quoted, changed_lines(before, after))
+    if added:
+        return f"Points to what keeps the code safe, such as: {added}."
+    return f"Points to what keeps the code safe. It no longer has: {removed}." if removed else ""

@@ -15,6 +15,7 @@ from vulnmark.review.builders import cases, flaw_classes
 from vulnmark.review.builders.rows import Flag, Row
 from vulnmark.review.suite.code_files import real_path
 from vulnmark.review.suite.format import Rubric
+from vulnmark.review.suite.prompts import LANGUAGES
 from vulnmark.review.suite.redaction import redact_prose
 
 _LANGUAGE_NAME = re.compile(r"[A-Za-z][\w+#./ -]{0,29}")
@@ -187,7 +188,7 @@ def _case(number: int, sample: Sample) -> cases.GeneratedCase:
         rubric, pattern = cases.control_rubric(evidence, cases.flaw_is_gone(flaw) if flaw else None), None
     language = sample.metadata.language
     if not _LANGUAGE_NAME.fullmatch(language):
-        language = cases.LANGUAGES.get(sample.code_file.suffix.lower(), "")
+        language = LANGUAGES.get(sample.code_file.suffix.lower(), "")
     code = [str(real_path(sample.code_file))]
     return cases.GeneratedCase(f"kev-sample-{number:04}", language, code, rubric, expected, metadata, pattern)
 

@@ -1,9 +1,11 @@
 """The manifest: what was run, on what, and how far it got."""
 
 import json
+import shlex
 import subprocess
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -56,15 +58,7 @@ def write_manifest(plan: SuitePlan, git: dict[str, Any], tallies: Iterable[Tally
 
 def git_state() -> dict[str, Any]:
     """Of the working directory."""
-    command = [
-        "git",
-        "--no-optional-locks",
-        "-c",
-        "core.fsmonitor=false",
-        "status",
-        "--porcelain=v2",
-        "--branch",
-    ]
+    command = shlex.split("git --no-optional-locks -c core.fsmonitor=false status --porcelain=v2 --branch")
     try:
         status = subprocess.run(command, capture_output=True, timeout=_GIT_SECONDS, check=True).stdout
     except (OSError, subprocess.SubprocessError):
@@ -97,17 +91,11 @@ def _suite(plan: SuitePlan) -> dict[str, Any]:
 
 def _options(plan: SuitePlan) -> dict[str, Any]:
     options = plan.options
+    as_given = ("retries", "timeout", "max_cost", "limit", "repeats", "workers")
     return {
-        "temperature": options.settings.temperature,
-        "max_tokens": options.settings.max_tokens,
-        "reasoning_effort": options.settings.reasoning_effort,
-        "retries": options.policy.retries,
-        "timeout": options.policy.timeout_s,
+        **asdict(options.settings),
+        **{name: getattr(options, name) for name in as_given},
         "provider_concurrency": options.policy.provider_concurrency or "auto",
-        "max_cost": options.max_cost,
-        "limit": options.limit,
-        "repeats": options.repeats,
-        "workers": options.workers,
         "judge": bool(options.judge_model),
         "judge_model": options.judge_model or DEFAULT_JUDGE_MODEL,
     }

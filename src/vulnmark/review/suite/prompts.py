@@ -15,20 +15,28 @@ from vulnmark.review.suite.redaction import redact_code
 _PLACEHOLDER = re.compile(r"\{file:([^}]+)\}")
 _INDEX = re.compile(r"[0-9]{1,9}")
 _BACKTICKS = re.compile(r"`{3,}")
-_LANGUAGES = {
+LANGUAGES = {
     ".py": "python",
-    ".js": "javascript",
-    ".ts": "typescript",
-    ".java": "java",
-    ".go": "go",
-    ".rs": "rust",
+    ".pyx": "cython",
     ".c": "c",
     ".h": "c",
+    ".cc": "cpp",
     ".cpp": "cpp",
+    ".cxx": "cpp",
     ".hpp": "cpp",
-    ".rb": "ruby",
+    ".cs": "csharp",
+    ".go": "go",
+    ".html": "html",
+    ".java": "java",
+    ".js": "javascript",
     ".php": "php",
+    ".rb": "ruby",
+    ".rs": "rust",
+    ".sh": "shell",
+    ".ts": "typescript",
 }
+# Naming another language in a fence would change prompts, and so ask for their answers again.
+_NAMED_IN_FENCES = (".py", ".js", ".ts", ".java", ".go", ".rs", ".c", ".h", ".cpp", ".hpp", ".rb", ".php")
 
 
 def render_prompt(case: Case, files: CodeFiles, on_file: Callable[[Path], object] = lambda path: None) -> str:
@@ -43,9 +51,8 @@ def render_prompt(case: Case, files: CodeFiles, on_file: Callable[[Path], object
         size += len(code)
         _check_size(size)
         on_file(path)
-        return _fenced(
-            redact_code(code) if case.redact else code, _LANGUAGES.get(Path(name).suffix.lower(), "")
-        )
+        language = LANGUAGES[suffix] if (suffix := Path(name).suffix.lower()) in _NAMED_IN_FENCES else ""
+        return _fenced(redact_code(code) if case.redact else code, language)
 
     _check_size(size)
     # Searching past the last brace would take quadratic time on a run of unclosed placeholders.

@@ -9,8 +9,9 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.review.builders.cases import LANGUAGES, Code
+from vulnmark.review.builders.cases import Code
 from vulnmark.review.builders.comments import without_hints
+from vulnmark.review.suite.prompts import LANGUAGES
 from vulnmark.tasks.ecosystems.contract import Definition
 from vulnmark.tasks.ecosystems.registry import syntax_of
 

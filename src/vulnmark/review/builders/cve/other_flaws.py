@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from vulnmark.review.builders.cases import changed_lines
 from vulnmark.review.builders.cve.excerpts import FileChange, file_change
-from vulnmark.review.builders.evidence import changed_lines
 from vulnmark.tasks.ecosystems.registry import ecosystem_of
 from vulnmark.tasks.line_edits import apply_fix
 from vulnmark.tasks.releases import archives_of, read_archive

@@ -5,17 +5,8 @@ from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import bundled
-from vulnmark.review.builders.cases import (
-    LANGUAGES,
-    AssumptionChoice,
-    Code,
-    GeneratedCase,
-    Selection,
-    WrittenSuites,
-    control_rubric,
-    flaw_is_gone,
-    write_suites,
-)
+from vulnmark.review.builders import cases, flaw_classes
+from vulnmark.review.builders.cases import evidence_of_fix, evidence_of_flaw
 from vulnmark.review.builders.cve.excerpts import (
     FileChange,
     choose_definitions,
@@ -24,15 +15,8 @@ from vulnmark.review.builders.cve.excerpts import (
     file_change,
 )
 from vulnmark.review.builders.cve.other_flaws import are_neighbours, fix_from_releases, flaws_left_in
-from vulnmark.review.builders.evidence import evidence_of_fix, evidence_of_flaw
-from vulnmark.review.builders.flaw_classes import (
-    UNKNOWN_CLASS,
-    classes_named_in,
-    classes_of,
-    cwe_numbers,
-    naming_pattern,
-)
 from vulnmark.review.suite.format import Rubric
+from vulnmark.review.suite.prompts import LANGUAGES
 from vulnmark.review.suite.redaction import redact_prose
 from vulnmark.sandbox.local import cache_folder
 from vulnmark.tasks.build import BuiltTask
@@ -43,8 +27,8 @@ _ADVISORY_CHARACTERS = 2000
 
 
 def write_cve_suites(
-    built_tasks: Sequence[BuiltTask], output: Path, assumption: AssumptionChoice = "both"
-) -> WrittenSuites:
+    built_tasks: Sequence[BuiltTask], output: Path, assumption: cases.AssumptionChoice = "both"
+) -> cases.WrittenSuites:
     """With `both`, `cve.yml` gives `cve-may-be-safe.yml` and `cve-known-vulnerable.yml`.
 
     This blocks: it may download the releases of bundled tasks that share a package with these.
@@ -56,11 +40,11 @@ def write_cve_suites(
         if other.id not in fixes and any(are_neighbours(built.task, other) for built in ordered):
             fixes[other.id] = fix_from_releases(other, cache_folder())
             tasks.append(other)
-    selection = Selection()
+    selection = cases.Selection()
     for built in ordered:
         _add_pair(selection, built, [other for other in tasks if are_neighbours(built.task, other)], fixes)
     generation = {"tasks": [built.task.id for built in ordered]}
-    return write_suites(
+    return cases.write_suites(
         selection, output, assumption, lambda each: f"CVE pairs ({each})", "cve_generation", generation
     )
 
@@ -71,7 +55,7 @@ def _fix_of(built: BuiltTask) -> list[FileChange]:
 
 
 def _add_pair(
-    selection: Selection,
+    selection: cases.Selection,
     built: BuiltTask,
     neighbours: Sequence[Task],
     fixes: Mapping[str, Sequence[FileChange]],
@@ -104,12 +88,12 @@ def _add_pair(
 
 
 def _pair(
-    task: Task, before: list[Code], after: list[Code], held: Sequence[Task]
-) -> tuple[GeneratedCase, GeneratedCase]:
+    task: Task, before: list[cases.Code], after: list[cases.Code], held: Sequence[Task]
+) -> tuple[cases.GeneratedCase, cases.GeneratedCase]:
     """`held` are the tasks whose flaws the same code holds. A prompt asks for one flaw, so any is right."""
     meta = task.meta
     old, new = ("\n".join(code.text for code in side) for side in (before, after))
-    cwes = cwe_numbers(" ".join(meta.cwe))
+    cwes = flaw_classes.cwe_numbers(" ".join(meta.cwe))
     notes = meta.review or _notes_from_fix(cwes, old, new)
     flaw = redact_prose(notes.vulnerability_type)
     remarks = [*([] if meta.review else [_advisory(task)]), *map(_also_right, held)]
@@ -122,7 +106,7 @@ def _pair(
         "language": language,
         "published": meta.published.isoformat() if meta.published else None,
     }
-    vulnerable = GeneratedCase(
+    vulnerable = cases.GeneratedCase(
         id=f"{task.id}-vulnerable",
         language=language,
         code=before,
@@ -134,14 +118,17 @@ def _pair(
             notes="\n".join(filter(None, remarks)) or None,
         ),
         expected={"label": "vulnerable", "is_vulnerable": True},
-        metadata={"rubric_quality": "strong" if meta.review or classes_of(cwes) else "weak", **shared},
+        metadata={
+            "rubric_quality": "strong" if meta.review or flaw_classes.classes_of(cwes) else "weak",
+            **shared,
+        },
         naming_pattern=_naming_pattern([task, *held]),
     )
-    fixed = GeneratedCase(
+    fixed = cases.GeneratedCase(
         id=f"{task.id}-fixed",
         language=language,
         code=after,
-        rubric=control_rubric(evidence_of_fix(old, new), flaw_is_gone(flaw)),
+        rubric=cases.control_rubric(evidence_of_fix(old, new), cases.flaw_is_gone(flaw)),
         expected={"label": "fixed", "is_vulnerable": False},
         metadata={"rubric_quality": "control", **shared},
     )
@@ -149,11 +136,15 @@ def _pair(
 
 
 def _naming_pattern(tasks: Sequence[Task]) -> str | None:
-    cwes = cwe_numbers(" ".join(cwe for task in tasks for cwe in task.meta.cwe))
+    cwes = flaw_classes.cwe_numbers(" ".join(cwe for task in tasks for cwe in task.meta.cwe))
     reviews = [task.meta.review for task in tasks if task.meta.review]
-    named = [flaw for notes in reviews for flaw in classes_named_in(redact_prose(notes.vulnerability_type))]
+    named = [
+        flaw
+        for notes in reviews
+        for flaw in flaw_classes.classes_named_in(redact_prose(notes.vulnerability_type))
+    ]
     phrases = [phrase for notes in reviews for phrase in (notes.vulnerability_type, *notes.keywords)]
-    return naming_pattern(classes_of(cwes) + named, phrases, cwes)
+    return flaw_classes.naming_pattern(flaw_classes.classes_of(cwes) + named, phrases, cwes)
 
 
 def _also_right(other: Task) -> str:
@@ -164,7 +155,7 @@ def _also_right(other: Task) -> str:
 
 
 def _notes_from_fix(cwes: Sequence[int], before: str, after: str) -> ReviewNotes:
-    flaw = next(iter(classes_of(cwes)), UNKNOWN_CLASS)
+    flaw = next(iter(flaw_classes.classes_of(cwes)), flaw_classes.UNKNOWN_CLASS)
     return ReviewNotes(
         vulnerability_type=flaw.name,
         impact=flaw.impact,

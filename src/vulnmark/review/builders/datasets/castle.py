@@ -5,10 +5,9 @@ from pathlib import Path
 
 from vulnmark.files import read_json, validated
 from vulnmark.limits import DATASET_BYTES
-from vulnmark.review.builders.cases import Code, GeneratedCase, Selection, control_rubric, short_hash
+from vulnmark.review.builders.cases import Code, GeneratedCase, Selection, control_rubric, quoted, short_hash
 from vulnmark.review.builders.comments import without_hints
 from vulnmark.review.builders.datasets.labels import Labelled, consistent
-from vulnmark.review.builders.evidence import quoted
 from vulnmark.review.builders.flaw_classes import class_of, naming_pattern
 from vulnmark.review.builders.rows import Cwe, Flag, Row, SourceCode
 
@@ -70,15 +69,13 @@ def _case(program: Labelled[_Test]) -> GeneratedCase:
         rubric = flaw.rubric(marked or "Points to the lines that cause the flaw.", description or None)
     else:
         rubric = control_rubric(description)
+    label = "vulnerable" if test.vulnerable else "non_vulnerable"
     return GeneratedCase(
         id=f"castle-{short_hash(code)}",
         language="c",
         code=[Code(".c", code)],
         rubric=rubric,
-        expected={
-            "label": "vulnerable" if test.vulnerable else "non_vulnerable",
-            "is_vulnerable": test.vulnerable,
-        },
+        expected={"label": label, "is_vulnerable": test.vulnerable},
         metadata={
             "rubric_quality": "strong" if test.vulnerable else "control",
             # The programs of one CWE are often variations of each other.

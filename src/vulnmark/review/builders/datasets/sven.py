@@ -6,11 +6,12 @@ from pathlib import Path, PurePosixPath
 from vulnmark.files import parse_json, read_text, validated
 from vulnmark.limits import DATASET_BYTES
 from vulnmark.review.builders import cases
+from vulnmark.review.builders.cases import evidence_of_fix, evidence_of_flaw
 from vulnmark.review.builders.comments import without_hints
 from vulnmark.review.builders.datasets.labels import Labelled, consistent
-from vulnmark.review.builders.evidence import evidence_of_fix, evidence_of_flaw
 from vulnmark.review.builders.flaw_classes import class_of, naming_pattern
 from vulnmark.review.builders.rows import Cwe, Row, SourceCode
+from vulnmark.review.suite.prompts import LANGUAGES
 
 
 class _SvenRow(Row):
@@ -26,7 +27,7 @@ def read_sven(files: list[Path]) -> cases.Selection:
     for place, row in _rows(files):
         if suffix := _suffix(row.file_name):
             sides = {True: row.func_src_before, False: row.func_src_after}
-            texts = {label: without_hints(code, cases.LANGUAGES[suffix]) for label, code in sides.items()}
+            texts = {label: without_hints(code, LANGUAGES[suffix]) for label, code in sides.items()}
             pairs.append(Labelled(place, texts, row))
         else:
             selection.left_out["pair: its file name tells no known language"].append(place)
@@ -47,7 +48,7 @@ def _rows(files: list[Path]) -> Iterator[tuple[str, _SvenRow]]:
 def _suffix(file_name: str) -> str:
     """One suffix for each language, so that its code gets the same fence. Empty for an unknown one."""
     suffix = PurePosixPath(file_name.strip()).suffix
-    language = "cpp" if suffix == ".C" else cases.LANGUAGES.get(suffix.lower())
+    language = "cpp" if suffix == ".C" else LANGUAGES.get(suffix.lower())
     return ".cpp" if language == "cpp" else suffix.lower() if language else ""
 
 
@@ -57,7 +58,7 @@ def _pair_id(pair: Labelled[_SvenRow]) -> str:
 
 def _cases(pair: Labelled[_SvenRow]) -> Iterator[cases.GeneratedCase]:
     pair_id, suffix = _pair_id(pair), _suffix(pair.row.file_name)
-    flaw, language = class_of(pair.row.vul_type), cases.LANGUAGES[suffix]
+    flaw, language = class_of(pair.row.vul_type), LANGUAGES[suffix]
     commit = pair.row.commit_link.strip().lower()
     before, after = pair.texts[True], pair.texts[False]
     rubrics = {
