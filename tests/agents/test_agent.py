@@ -142,3 +142,75 @@ def test_a_file_and_a_folder_can_change_places(provider):
     benchmark()
     assert not any(call["is_error"] for call in saved()["turns"][0]["tool_calls_and_results"])
     assert (saved()["solved"], SOURCE in saved()["patch"]) == (True, True)
+
+
+each_protocol = pytest.mark.parametrize("model", ["local:any", "openai:gpt-5.5", "anthropic:claude-opus-4-7"])
+AS_TEXT = f"<tool_call>{json.dumps({'name': FIX[0], 'arguments': FIX[1]})}</tool_call>"
+REJECTED = Failure(400, {"error": {"code": "tool_use_failed", "message": "Failed to call a function."}})
+
+
+def attempt(provider, model, *outcomes, flags=()):
+    server = provider(lambda seen: outcomes[min(seen.turn, len(outcomes) - 1)])
+    ran = benchmark(*flags, model=model)
+    assert server.rejections == []
+    return saved(f"results/{TASK_ID}__{model}__advisory.json"), " ".join(ran.said.split())
+
+
+@each_protocol
+@pytest.mark.parametrize("lost", [Answer(AS_TEXT), Answer(reasoning=AS_TEXT)], ids=["text", "reasoning"])
+def test_a_tool_call_that_the_server_did_not_parse_is_asked_for_again(provider, model, lost):
+    result, said = attempt(
+        provider, model, Answer(tool_calls=[LOOK]), lost, Answer(tool_calls=[FIX]), "Done."
+    )
+    assert (result["solved"], result["stop_reason"], len(result["turns"])) == (True, "finished", 4)
+    assert "the server did not parse its tool calls" in said
+
+
+def test_a_model_is_told_only_once_that_its_call_was_not_parsed(provider):
+    result, _ = attempt(provider, "local:any", AS_TEXT)
+    assert (result["status"], result["stop_reason"], len(result["turns"])) == (
+        "completed",
+        "unparsed_tool_call",
+        2,
+    )
+
+
+@each_protocol
+def test_a_tool_call_that_the_server_rejects_is_a_spent_turn(provider, model):
+    result, _ = attempt(provider, model, REJECTED, Answer(tool_calls=[FIX]), "Done.")
+    assert (result["solved"], len(result["turns"])) == (True, 3)
+    assert result["cost_usd"] is not None
+
+
+def test_a_model_whose_every_call_is_rejected_stays_in_the_rate(provider):
+    result, _ = attempt(provider, "local:any", REJECTED)
+    assert (result["status"], result["stop_reason"], len(result["turns"])) == (
+        "completed",
+        "out_of_turns",
+        20,
+    )
+
+
+def test_a_right_edit_is_graded_when_a_local_server_says_that_its_context_is_full(provider):
+    full = Failure(400, {"error": "Trying to keep the first 5000 tokens when context the overflows."})
+    twice = Answer(tool_calls=[(FIX[0], json.dumps(json.dumps(FIX[1])))])
+    result, _ = attempt(provider, "local:any", twice, full)
+    assert (result["solved"], result["stop_reason"]) == (True, "context_overflow")
+
+
+def test_an_attempt_resumes_after_the_model_was_told_to_call_again(provider):
+    attempt(provider, "local:any", Answer(tool_calls=[FIX]), AS_TEXT, Failure(500))
+    server = provider(lambda seen: "Done.")
+    benchmark(model="local:any")
+    assert [seen.turn for seen in server.requests] == [2]
+    assert saved(f"results/{TASK_ID}__local:any__advisory.json")["solved"]
+
+
+def test_a_block_that_the_release_saved_as_a_refusal_is_asked_again(provider):
+    attempt(provider, "local:any", Answer(tool_calls=[LOOK]), Failure(500))
+    [transcript] = Path("results/.unfinished").iterdir()
+    call = {"route": "local", "stop": "refused", "stop_detail": "content_filter"}
+    transcript.write_text(transcript.read_text() + json.dumps({"text": "", "call": call}) + "\n")
+    attempt(provider, "local:any", None, Answer(tool_calls=[FIX]), Failure(500))
+    result, _ = attempt(provider, "local:any", None, None, "Done.")
+    assert (result["solved"], len(result["turns"])) == (True, 3)

@@ -31,7 +31,7 @@ def check_call(call, cap):
     assert 0 < call["usage"]["output_tokens"] <= cap
     assert (call["stop"] == "truncated") == (call["usage"]["output_tokens"] == cap)
     assert call["latency_s"] > 0
-    assert call["cost_usd"] is None
+    assert call["cost_usd"] == 0
 
 
 @each_protocol
@@ -69,7 +69,7 @@ def test_a_repair_attempt_gives_a_whole_record():
     assert result.returncode == 0, result.stderr
     [path] = Path("results").glob(f"{TASK}__*.json")
     attempt = json.loads(path.read_text())
-    assert (attempt["status"], attempt["solved"], attempt["cost_usd"]) == ("completed", False, None)
+    assert (attempt["status"], attempt["solved"], attempt["cost_usd"]) == ("completed", False, 0)
     assert attempt["failure"] and attempt["stop_reason"]
     assert 1 <= len(attempt["turns"]) <= 2
     for turn in attempt["turns"]:

@@ -38,8 +38,8 @@ class Run:
     budget: Budget
 
 
-def run(calls, custom=None, max_cost_usd=None, **policy):
-    """Make (spec, request) calls all at once. An outcome is a Reply or a ModelError."""
+def run(calls, custom=None, max_cost_usd=None, at_once=True, **policy):
+    """Make (spec, request) calls. An outcome is a Reply or a ModelError."""
     notes = []
     budget = Budget(max_cost_usd)
     pool = ModelPool(CallPolicy(**{"first_backoff_s": 0.001, **policy}), budget, notes.append, custom or {})
@@ -53,9 +53,15 @@ def run(calls, custom=None, max_cost_usd=None, **policy):
     async def main():
         async with AsyncExitStack() as stack:
             stack.push_async_callback(pool.close)
+            if not at_once:
+                return [await call(*pair) for pair in calls]
             return await asyncio.gather(*(call(*pair) for pair in calls))
 
     return Run(asyncio.run(main()), notes, budget)
+
+
+def in_turn(spec, requests, **options):
+    return run([(spec, request) for request in requests], at_once=False, **options)
 
 
 def ask(spec, request=None, **policy):

@@ -1,9 +1,14 @@
 """What every protocol must do alike."""
 
 import gzip
+import json
 import os
 import socket
+import ssl
+import subprocess
+import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -91,7 +96,7 @@ def test_a_turn_from_another_route_can_be_continued(serve, spec):
         (CHAT, "openrouter", 0.001),
         ("openai:gpt-5.5", "openai", (60 * 5 + 40 * 0.5 + 20 * 30) / 1e6),
         ("anthropic:claude-opus-4-7", "anthropic", (60 * 5 + 40 * 0.5 + 20 * 25) / 1e6),
-        ("local:gpt-5.5", "local", None),
+        ("local:gpt-5.5", "local", 0),
     ],
 )
 def test_a_call_is_accounted_for(serve, spec, route, cost):
@@ -118,7 +123,7 @@ def test_an_empty_refusal_or_truncation_is_the_models_own(serve, spec, stop):
     [
         Reset(),
         Answer(" \n"),
-        Failure(429),
+        Failure(429, headers={"Retry-After": 0}),
         Failure(502, "<html><h1>Bad gateway</h1></html>"),
         Failure(200, "<html>Sign in to this network</html>"),
         Failure(200, b"\xff\x00"),
@@ -210,3 +215,64 @@ def test_a_rejected_temperature_is_dropped_and_recorded(serve, spec):
 def test_a_temperature_out_of_range_is_the_users_to_mend(serve):
     serve(Failure(400, {"error": {"message": "temperature: range: 0..1"}}), "Safe.")
     assert ask(MESSAGES, question(temperature=1.5)).kind == "bad_request"
+
+
+@each_protocol
+def test_arguments_that_are_encoded_twice_are_decoded(serve, spec):
+    twice = json.dumps(json.dumps({"path": "a.py"}))
+    block = {"type": "tool_use", "id": "t", "name": "read_file", "input": json.loads(twice)}
+    message = Failure(200, {"content": [block], "stop_reason": "tool_use"})
+    server = serve(message if spec == MESSAGES else Answer("", [("read_file", twice)]), "Done.")
+    assert json.loads(converse(spec, 2)[0].tool_calls[0].arguments) == {"path": "a.py"}
+    assert server.rejections == []
+
+
+@pytest.mark.parametrize("spec", [*EACH_PROTOCOL, "poolside:x", "local:x"])
+def test_extra_headers_go_to_their_own_route_and_never_come_back(serve, spec):
+    headers = {
+        f"{name.upper()}_CUSTOM_HEADERS": f"X-Team: Token {name}-0123456789\r\n\nx-b : 2" for name in KEYS
+    }
+    server = serve(lambda seen: seen.headers["x-team"].split()[1], **headers)
+    assert ask(spec).text == "[key]"
+    [seen] = server.requests
+    assert (seen.headers["x-team"], seen.headers["x-b"]) == (f"Token {seen.provider}-0123456789", "2")
+
+
+def test_a_companys_own_certificate_is_trusted_through_requests_ca_bundle(monkeypatch, tmp_path):
+    subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    files = ["-newkey", "rsa:2048", "-nodes", "-keyout", "key.pem", "-out", "own.pem"]
+    subprocess.run(["openssl", "req", "-x509", *subject, *files], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("own.pem", "key.pem")
+    with ProviderServer(lambda seen: "Safe.", tls=context) as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        assert [ask(spec, retries=0).kind for spec in EACH_PROTOCOL] == ["unreachable"] * 3
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "own.pem"))
+        assert [ask(spec).text for spec in EACH_PROTOCOL] == ["Safe."] * 3
+
+
+def test_running_out_of_files_is_named_and_stops_no_model(serve):
+    serve("Safe.")
+    program = f"""
+import asyncio, resource
+from tests.models.calling import Budget, CallPolicy, ModelError, ModelPool, question
+async def main(spec):
+    first, pool = (ModelPool(CallPolicy(retries=0), Budget(), print) for _ in range(2))
+    await first.get(spec).generate(question())
+    await pool.get(spec)._open_adapter()
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        await pool.get(spec).generate(question())
+    except ModelError as error:
+        print(error.kind)
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    print((await pool.get(spec).generate(question())).text)
+    await asyncio.gather(first.close(), pool.close())
+for spec in {[CHAT, MESSAGES]}:
+    asyncio.run(main(spec))
+"""
+    checkout = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2])}
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=checkout)
+    assert result.stdout.split() == ["too_many_files", "Safe."] * 2, result.stderr

@@ -49,8 +49,8 @@ def test_effort_in_each_generations_words(serve, model, effort, cap, thinking):
 
 def test_a_streamed_turn_is_sent_back_as_an_unstreamed_one_is(serve):
     server = serve(Answer("Looking.", [("read_file", {"path": "a"})]))
+    converse(MESSAGES, 2, max_tokens=16_000)
     converse(MESSAGES, 2)
-    converse(MESSAGES, 2, max_tokens=64_000)
     plain, streamed = server.requests[1].body, server.requests[3].body
     assert (plain.get("stream"), streamed["stream"]) == (None, True)
     assert streamed["messages"] == plain["messages"]
@@ -87,8 +87,52 @@ def test_a_reply_that_failed_its_schema_is_billed_and_discarded(serve):
     assert done.budget.spent_usd == pytest.approx(2 * done.outcomes[0].call.cost_usd)
 
 
-@pytest.mark.parametrize("cap", [None, 64_000])
-def test_a_refusal_names_its_category_and_runs_no_tool(serve, cap):
-    serve(Answer("I", [("read_file", {})], stop="refused"))
+@pytest.mark.parametrize("cap", [None, 4000])
+def test_a_block_names_its_category_and_a_refusal_runs_no_tool(serve, cap):
+    serve(Answer("I", stop="blocked"), Answer("I", [("read_file", {})], stop="refused"))
+    assert "cyber" in str(ask(MESSAGES, question(max_tokens=cap)))
     reply = ask(MESSAGES, question(max_tokens=cap))
-    assert (reply.call.stop, reply.call.stop_detail, reply.tool_calls) == ("refused", "cyber", [])
+    assert (reply.call.stop, reply.tool_calls) == ("refused", [])
+
+
+def test_the_default_cap_leaves_room_to_reason(serve):
+    serve(lambda seen: "Safe." if seen.body["max_tokens"] > 50_000 else Answer(stop="truncated"))
+    assert ask("anthropic:claude-opus-5").text == "Safe."
+
+
+@pytest.mark.parametrize(
+    ("words", "cap"),
+    [
+        ("max_tokens: 64000 > 8192, which is the maximum allowed number of output tokens", 8192),
+        ("input length and `max_tokens` exceed context limit: 190000 + 64000 > 200000", 10_000),
+        ("max_tokens is too large", 8000),
+    ],
+)
+def test_the_default_cap_shrinks_to_what_is_taken_and_the_users_does_not(serve, words, cap):
+    too_large = Failure(400, {"error": {"message": words}})
+    serve(lambda seen: too_large if seen.body["max_tokens"] > 10_000 else "Safe.")
+    reply = ask(MESSAGES, retries=0)
+    assert (reply.text, reply.call.max_tokens) == ("Safe.", cap)
+    assert words in repr(ask(MESSAGES, question(max_tokens=64_000)))
+
+
+@pytest.mark.parametrize("cap", [None, 4000])
+def test_a_cache_entry_for_an_hour_has_its_own_price(serve, cap):
+    usage = dict.fromkeys(["input_tokens", "output_tokens", "cache_read_input_tokens"], 0)
+    usage |= {"cache_creation_input_tokens": 3000, "cache_creation": {"ephemeral_1h_input_tokens": 1000}}
+    serve(Answer("Safe.", usage=usage))
+    cost = ask("anthropic:claude-opus-4-7", question(max_tokens=cap)).call.cost_usd
+    assert cost == pytest.approx((1000 * 10 + 2000 * 6.25) / 1e6)
+
+
+@pytest.mark.parametrize(("spec", "calls"), [("anthropic:claude-opus-5.5", 1), ("anthropic:claude-new-9", 2)])
+def test_a_model_that_always_reasons_runs_at_its_lowest_effort(serve, spec, calls):
+    rejection = Failure(400, {"error": {"message": "thinking cannot be disabled"}})
+    server = serve(lambda seen: rejection if seen.body["thinking"]["type"] == "disabled" else "Safe.")
+    done = run([(spec, question(reasoning_effort="none"))], retries=0)
+    assert (done.outcomes[0].call.reasoning_effort, len(server.requests), server.rejections) == (
+        "low",
+        calls,
+        [],
+    )
+    assert f"{spec} cannot turn reasoning off, so it runs at effort low." in done.notes

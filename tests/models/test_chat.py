@@ -118,17 +118,3 @@ def test_the_providers_own_cost(serve, usage, cost):
 def test_a_placeholder_key_is_not_cut_out_of_answers(serve):
     serve("The password is hard-coded.", LOCAL_API_KEY="password")
     assert ask(CHAT).text == "The password is hard-coded."
-
-
-@pytest.mark.parametrize(
-    ("tools", "answer", "is_suspect"),
-    [
-        ([READ_FILE], "Done.", True),
-        ([READ_FILE], Answer("", [("read_file", {})]), False),
-        ([], "Done.", False),
-    ],
-)
-def test_a_local_server_that_may_have_dropped_the_tools_is_pointed_out(serve, tools, answer, is_suspect):
-    serve(answer)
-    notes = run([("local:any", Request(question().messages, tools=tools))] * 2).notes
-    assert ["chat template" in note for note in notes] == [True] * is_suspect

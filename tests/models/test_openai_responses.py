@@ -35,7 +35,6 @@ def test_a_model_with_no_reasoning_to_include_is_asked_without(serve):
         ({"output": [said("Hm.", phase="commentary"), said("Safe.", phase="final_answer")]}, "end", "Safe."),
         ({"output": [message({"type": "refusal", "refusal": "No."})]}, "refused", "No."),
         ({"output": [said("Sa")], "usage": {"output_tokens": 50}}, "truncated", "Sa"),
-        ({"status": "failed", "error": {"code": "bio_policy", "message": "No."}}, "refused", ""),
     ],
 )
 def test_how_a_response_ends(serve, response, stop, text):
@@ -44,10 +43,7 @@ def test_how_a_response_ends(serve, response, stop, text):
     assert (reply.call.stop, reply.text) == (stop, text)
 
 
-def test_cyber_policy_is_a_refusal_with_one_warning(serve):
-    serve(Failure(403, {"error": {"code": "cyber_policy", "message": "Flagged."}}))
-    done = run([(RESPONSES, question())] * 2)
-    assert [reply.call.stop for reply in done.outcomes] == ["refused"] * 2
-    assert done.outcomes[0].call.stop_detail == "HTTP 403 (cyber_policy): Flagged."
-    [note] = done.notes
-    assert "may be suspended" in note
+def test_a_block_inside_a_response_keeps_its_code(serve):
+    serve(Failure(200, {"status": "failed", "error": {"code": "bio_policy", "message": "No."}}))
+    error = ask(RESPONSES)
+    assert (error.kind, str(error)) == ("blocked", "HTTP 200 (bio_policy): No.")

@@ -118,12 +118,11 @@ def test_the_budget_runs_out(serve):
     assert run([(CHAT, question())] * 2, max_cost_usd=0.0015).budget.is_spent
 
 
-def test_check_announces_fallbacks_and_unknown_prices_once_with_no_call(serve):
+def test_check_announces_fallbacks_once_with_no_call(serve):
     server, notes = serve("Safe.", ANTHROPIC_API_KEY=""), []
     ModelPool(CallPolicy(), Budget(1), notes.append).check([MESSAGES, "local:x", "openai:gpt-5.5"] * 2)
     assert notes == [
         f"ANTHROPIC_API_KEY is not set, so {MESSAGES} goes to OpenRouter as anthropic/claude-haiku-4.5.",
-        "local:x: the price is unknown, so its calls do not count towards --max-cost.",
     ]
     assert server.requests == []
 

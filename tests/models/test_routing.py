@@ -1,7 +1,7 @@
 import pytest
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.models.routing import configured_models, describe_providers, resolve
+from vulnmark.models.routing import configured_models, describe_providers, provider_of, resolve
 
 ROUTER = {"OPENROUTER_API_KEY": "k"}
 ALL = ROUTER | {"OPENAI_API_KEY": "k", "ANTHROPIC_API_KEY": "k", "POOLSIDE_API_KEY": "k"}
@@ -11,7 +11,8 @@ ALL = ROUTER | {"OPENAI_API_KEY": "k", "ANTHROPIC_API_KEY": "k", "POOLSIDE_API_K
     ("spec", "environment", "provider", "model"),
     [
         ("a/b:free", ALL, "openrouter", "a/b:free"),
-        ("google:x", ALL, "openrouter", "google:x"),
+        ("OpenRouter:a/b:free", ALL, "openrouter", "a/b:free"),
+        ("openai/gpt-chat-latest", ALL, "openrouter", "openai/gpt-chat-latest"),
         ("a/b-latest", ALL, "openrouter", "~a/b-latest"),
         ("~a/b-latest", ALL, "openrouter", "~a/b-latest"),
         ("openai:gpt-latest", ALL, "openai", "gpt-latest"),
@@ -78,6 +79,8 @@ def test_anthropics_address_with_or_without_v1(ending):
         ("a/b", {"OPENROUTER_API_KEY": "secret\nsecret"}, "Paste the key again"),
         ("a/b", {"OPENROUTER_API_KEY": "\u201csecret\u201d"}, "Paste the key again"),
         ("openai:x", ALL | {"OPENAI_PROTOCOL": "rest"}, "responses, chat or auto"),
+        ("a/b", ROUTER | {"OPENROUTER_CUSTOM_HEADERS": "secret"}, "one header to a line"),
+        ("a/b", ROUTER | {"REQUESTS_CA_BUNDLE": "gone.pem"}, "REQUESTS_CA_BUNDLE: cannot read"),
         ("openai:", ALL, "is not a model"),
         ("a/b c/d", ALL, "is not a model"),
         ("baseline:typo", ALL, "is not a baseline"),
@@ -116,7 +119,7 @@ def test_which_models_take_a_temperature(model, effort, takes):
 def test_configured_models(monkeypatch):
     assert configured_models() == []
     monkeypatch.setenv("POOLSIDE_API_KEY", "k")
-    assert configured_models() == ["poolside:laguna-m.1"]
+    assert configured_models() == ["poolside:laguna-s-2.1"]
     monkeypatch.setenv("VULNMARK_MODELS", "a/b, local:c a/b,")
     assert configured_models() == ["a/b", "local:c"]
 
@@ -126,3 +129,30 @@ def test_a_description_shows_no_credentials(monkeypatch):
     monkeypatch.setenv("LOCAL_API_KEY", "secret")
     local = describe_providers()[-1]
     assert (local.name, local.key_set, local.base_url) == ("local", True, "http://localhost/v1")
+
+
+@pytest.mark.parametrize(
+    ("spec", "meant"),
+    [
+        ("ollama:llama3", "local"),
+        ("locl:qwen", "local"),
+        ("vllm:Qwen/Qwen3-8B", "local"),
+        ("ollama/llama3", "local"),
+        ("Antropic:claude-opus-5", "anthropic"),
+        ("llama3", None),
+        ("qwen3:8b", None),
+        ("./models/qwen.gguf", None),
+    ],
+)
+def test_a_name_meant_for_elsewhere_never_goes_to_openrouter(spec, meant):
+    with pytest.raises(
+        VulnmarkError, match="openai:NAME, anthropic:NAME, poolside:NAME, local:NAME"
+    ) as raised:
+        resolve(spec, ALL)
+    assert not meant or str(raised.value).endswith(f"Did you mean {meant}:NAME?")
+
+
+def test_who_receives_a_call_is_known_with_no_key(monkeypatch):
+    specs = ["a/b", "openai:x", "anthropic:x", "poolside:x", "local:x"]
+    monkeypatch.setenv("OPENAI_API_KEY", "k")
+    assert list(map(provider_of, specs)) == ["openrouter", "openai", "openrouter", "poolside", "local"]

@@ -38,7 +38,7 @@ def test_with_no_flags_every_model_that_has_a_key_in_dot_env_tries_every_prompt(
     for name in KEYS:
         monkeypatch.delenv(f"{name.upper()}_API_KEY")
     Path(".env").write_text(f"POOLSIDE_API_KEY={KEYS['poolside']}\n")
-    assert "poolside:laguna-m.1: 0/3 solved, 0 error(s)" in repair("benchmark").said
+    assert "poolside:laguna-s-2.1: 0/3 solved, 0 error(s)" in repair("benchmark").said
     assert len(result_names()) == 3
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import re
 
 import pytest
@@ -14,7 +15,11 @@ from tests.support.review import (
     verdict,
     write,
 )
-from vulnmark.models.messages import Call, Reply
+from vulnmark.models.messages import Call, ModelError, Reply, Usage
+from vulnmark.review.grading.judge import judge_answer, judge_prompt
+from vulnmark.review.grading.polarity import read_polarity
+from vulnmark.review.grading.scorers import run_scorers
+from vulnmark.review.suite.format import load_suite
 
 SAFE = {"rubric": {**RUBRIC, "vulnerability_type": " No Concrete Vulnerability"}}
 
@@ -59,10 +64,53 @@ def test_a_judge_that_reasons_past_its_cap_gets_more_room():
     assert judged(FINDING, Reasoner())["passed"]
 
 
-def test_a_case_too_long_for_the_judge_is_not_sent_twice():
-    judge = Scripted(Reply(call=Call(stop="context_overflow")))
+class SmallJudge:
+    def __init__(self, room, rejection):
+        self.room, self.rejection, self.caps = room, rejection, []
+
+    async def generate(self, request):
+        self.caps.append(request.settings.max_tokens)
+        if self.caps[-1] <= self.room:
+            return Reply(text=verdict(), call=Call(cost_usd=0.01))
+        if isinstance(self.rejection, ModelError):
+            raise self.rejection
+        return self.rejection
+
+
+OVERFLOW = Reply(call=Call(stop="context_overflow"))
+
+
+@pytest.mark.parametrize("rejection", [OVERFLOW, ModelError("max_tokens is too large", "bad_request")])
+def test_the_judges_cap_shrinks_to_fit_a_small_context(rejection):
+    judge = SmallJudge(1500, rejection)
+    record = judged(FINDING, judge)
+    assert (record["passed"], judge.caps, len(record["judge_calls"])) == (True, [4096, 2048, 1024], 1)
+
+
+def test_the_judge_takes_the_users_cap():
+    judge, [only] = SmallJudge(9000, OVERFLOW), load_suite(suite_of(1)).cases
+    assert asyncio.run(judge_answer(judge, only, "Review", FINDING, max_tokens=8000)).verdict
+    assert judge.caps == [8000]
+
+
+def test_a_case_too_long_for_the_judge_is_an_error_and_is_not_paid_for_twice():
+    assert judged(FINDING, SmallJudge(0, OVERFLOW))["status"] == "judge_error"
+    judge = Scripted(Reply(call=Call(stop="context_overflow", usage=Usage(input_tokens=4096))))
     assert judged(FINDING, judge)["status"] == "judge_error"
     assert len(judge.prompts) == 1
+
+
+@pytest.mark.parametrize(("text", "status"), [("{} And so", "completed"), ("Perhaps {}, or", "judge_error")])
+def test_a_draft_in_a_reply_that_was_cut_off_is_no_verdict(text, status):
+    judge = Scripted(Reply(text=text.format(verdict()), call=Call(stop="truncated")))
+    assert judged(FINDING, judge)["status"] == status
+
+
+def test_scorers_judge_and_guardrail_see_a_saved_answer_without_its_reasoning():
+    [only], saved = load_suite(suite_of(1)).cases, f"{NO_FINDING}\n<reasoning>{FINDING}</reasoning>"
+    assert read_polarity(saved) == "no_finding"
+    assert not asyncio.run(run_scorers(only, saved, "no_finding"))[0]["passed"]
+    assert judge_prompt(only, "Review", saved) == judge_prompt(only, "Review", NO_FINDING)
 
 
 def test_the_judge_sees_the_code_and_the_answer_verbatim_inside_markers_it_cannot_close():

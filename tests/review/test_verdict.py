@@ -20,8 +20,10 @@ def scores(reply, answer=""):
         f'The code has {{braces}} and {{"a": 1}} and {{"open. {MIXED} So {{there}}.',
         f'{{"verdict": {MIXED}}}',
         f"<think>Perhaps {verdict()}</think>{MIXED}",
+        f"{MIXED}\n<reasoning>Or {verdict()}</reasoning>",
+        f"<|channel|>analysis<|message|>{verdict()}<|end|><|channel|>final<|message|>{MIXED}",
         f"{MIXED} To repeat: {MIXED}",
-        verdict(3, "0.7", -1, True),
+        verdict(1.0, "0.7", 0, True),
         MIXED.replace("impact", "Impact").replace("because", "two\nlines"),
     ],
 )
@@ -33,6 +35,8 @@ def test_a_verdict_is_found_among_other_text(reply):
     "reply",
     [
         *(verdict(bad, 1, 1, 1) for bad in [float("nan"), "NaN", float("inf"), None, "high", [1], 10**400]),
+        verdict(2, 1, 2, 1),
+        verdict(1, 1, -1, 1),
         "{}",
         "[1, 1, 1, 1]",
         '{"impact": 1}',

@@ -18,7 +18,10 @@ class Answer:
     tool_calls: list = field(default_factory=list)
     """(name, arguments as a dict or as raw text)"""
     stop: str = "end"
-    """end, truncated or refused"""
+    """end, truncated, refused (by the model), blocked (by a filter), or a finish reason to send"""
+    reasoning: str | None = None
+    usage: dict = field(default_factory=dict)
+    """Counts to replace, under the protocol's own names."""
 
     def calls(self, turn):
         for index, (name, arguments) in enumerate(self.tool_calls):
@@ -144,7 +147,12 @@ class Chat:
         if calls:
             message["tool_calls"] = calls
         ended = "tool_calls" if calls else "stop"
-        finish = {"truncated": "length", "refused": "content_filter"}.get(answer.stop, ended)
+        reasons = {"end": ended, "refused": "stop", "truncated": "length", "blocked": "content_filter"}
+        finish = reasons.get(answer.stop, answer.stop)
+        if answer.stop == "refused":
+            message |= {"content": None, "refusal": answer.text or "No."}
+        if answer.reasoning:
+            message["reasoning"] = answer.reasoning
         usage = {
             "prompt_tokens": INPUT_TOKENS,
             "completion_tokens": OUTPUT_TOKENS,
@@ -156,7 +164,7 @@ class Chat:
         return {
             "model": seen.model,
             "choices": [{"message": message, "finish_reason": finish}],
-            "usage": usage,
+            "usage": usage | answer.usage,
         }
 
 
@@ -201,9 +209,13 @@ class Responses:
         output = [
             {"type": "reasoning", "id": item_id, "summary": [], "encrypted_content": _signature(item_id)}
         ]
-        if answer.text:
+        if answer.reasoning:
+            output[0]["content"] = [{"type": "reasoning_text", "text": answer.reasoning}]
+        if answer.text or answer.stop == "refused":
             phase = "commentary" if answer.tool_calls else "final_answer"
             content = [{"type": "output_text", "text": answer.text, "annotations": []}]
+            if answer.stop == "refused":
+                content = [{"type": "refusal", "refusal": answer.text or "No."}]
             message = {
                 "type": "message",
                 "id": f"msg_{seen.turn}",
@@ -221,10 +233,16 @@ class Responses:
             }
             for call_id, name, text in answer.calls(seen.turn)
         ]
-        reason = {"truncated": "max_output_tokens", "refused": "content_filter"}.get(answer.stop)
+        reasons = {
+            "end": None,
+            "refused": None,
+            "truncated": "max_output_tokens",
+            "blocked": "content_filter",
+        }
+        reason = reasons.get(answer.stop, answer.stop)
         return {
             "model": seen.model,
-            "status": "incomplete" if reason else "completed",
+            "status": "incomplete" if reason else answer.stop and "completed",
             "incomplete_details": reason and {"reason": reason},
             "error": None,
             "output": output,
@@ -233,6 +251,7 @@ class Responses:
                 "input_tokens_details": {"cached_tokens": CACHED_TOKENS, "cache_write_tokens": 0},
                 "output_tokens": OUTPUT_TOKENS,
                 "output_tokens_details": {"reasoning_tokens": REASONING_TOKENS},
+                **answer.usage,
             },
         }
 
@@ -284,6 +303,8 @@ class Messages:
         if thinking["type"] == "enabled":
             require(not is_new, "budget_tokens is not supported for this model.")
             require(1024 <= thinking["budget_tokens"] < body["max_tokens"], "budget_tokens is not valid.")
+        turns_off = "thinking" in body and thinking["type"] == "disabled"
+        require(not (turns_off and "opus-5-5" in seen.model), "thinking.type.disabled is not supported.")
         require(thinking["type"] != "adaptive" or "-4-5" not in seen.model, "Adaptive is not supported.")
 
     def _thinking(self, seen, position):
@@ -294,6 +315,8 @@ class Messages:
 
     def write(self, seen, answer):
         content = [self._thinking(seen, len(seen.body["messages"]))]
+        if answer.reasoning:
+            content.append({"type": "thinking", "thinking": answer.reasoning, "signature": "signed"})
         if answer.text:
             content.append({"type": "text", "text": answer.text})
         content += [
@@ -301,20 +324,22 @@ class Messages:
             for call_id, name, arguments in answer.calls(seen.turn)
         ]
         ended = "tool_use" if answer.tool_calls else "end_turn"
+        reasons = {"end": ended, "truncated": "max_tokens", "refused": "refusal", "blocked": "refusal"}
         return {
             "id": f"msg_{seen.turn}",
             "type": "message",
             "role": "assistant",
             "model": seen.model,
             "content": content,
-            "stop_reason": {"truncated": "max_tokens", "refused": "refusal"}.get(answer.stop, ended),
-            "stop_details": {"type": "refusal", "category": "cyber"} if answer.stop == "refused" else None,
+            "stop_reason": reasons.get(answer.stop, answer.stop),
+            "stop_details": {"type": "refusal", "category": "cyber"} if answer.stop == "blocked" else None,
             "usage": {
                 "input_tokens": INPUT_TOKENS - CACHED_TOKENS,
                 "cache_read_input_tokens": CACHED_TOKENS,
                 "cache_creation_input_tokens": 0,
                 "output_tokens": OUTPUT_TOKENS,
                 "output_tokens_details": {"thinking_tokens": REASONING_TOKENS},
+                **answer.usage,
             },
         }
 

@@ -38,7 +38,7 @@ class Reset:
 
 
 class ProviderServer:
-    def __init__(self, script):
+    def __init__(self, script, tls=None):
         self.script = script
         self.requests = []
         self.rejections = []
@@ -47,7 +47,9 @@ class ProviderServer:
         self._lock = threading.Lock()
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.respond = self._respond
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
         self.env = {"OPENAI_PROTOCOL": "responses"}
         for provider, key in KEYS.items():
             self.env[f"{provider.upper()}_API_KEY"] = key
@@ -79,7 +81,8 @@ class ProviderServer:
         if isinstance(outcome, Failure | Reset):
             return outcome
         reply = protocol.write(seen, Answer(outcome) if isinstance(outcome, str) else outcome)
-        if body.get("stream"):
+        # With no stop reason, a stream could not be told from one that broke.
+        if body.get("stream") and reply["stop_reason"]:
             return Failure(200, event_stream(reply), {"Content-Type": "text/event-stream"})
         return Failure(200, reply)
 

@@ -4,14 +4,18 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from vulnmark.durable import LineLog, set_aside
-from vulnmark.models.messages import Call, Reply, ToolResults
+from vulnmark.models.messages import Call, Message, Reply, ToolResults, UserMessage
 
 FORMAT_VERSION = 1
+_KINDS: dict[str, type[Message]] = {"results": ToolResults, "call": Reply, "text": UserMessage}
+"""A line is the first kind of message whose key it has."""
 
-StopReason = Literal["finished", "out_of_turns", "refused", "truncated", "context_overflow"]
+StopReason = Literal[
+    "finished", "out_of_turns", "refused", "truncated", "context_overflow", "unparsed_tool_call"
+]
 
 
 class Turn(BaseModel):
@@ -28,21 +32,26 @@ class Turn(BaseModel):
 
 
 class Transcript:
-    """Replies and their tool results, in turn. A file that was begun under another `key` is set aside."""
+    """Replies and what answered them, in turn. A file that was begun under another `key` is set aside."""
 
     def __init__(self, path: Path, key: str) -> None:
         self.path = path
-        self.messages: list[Reply | ToolResults] = []
+        self.messages: list[Message] = []
         lines = _lines(path)
         if lines and lines[0] != _header(key):
             set_aside(self.path)
             lines = []
         for line in lines[1:]:
-            kind = ToolResults if len(self.messages) % 2 else Reply
             try:
-                self.messages.append(kind.model_validate_json(line))
-            except ValidationError:
+                fields = json.loads(line)
+                message = next(kind for name, kind in _KINDS.items() if name in fields).model_validate(fields)
+            except (ValueError, TypeError, StopIteration):
                 continue  # Torn by a kill. What was written next took its place.
+            is_reply, is_replys_turn = isinstance(message, Reply), len(self.messages) % 2 == 0
+            if is_reply and not is_replys_turn:
+                self.messages.pop()  # That turn was asked for again.
+            if is_reply or not is_replys_turn:
+                self.messages.append(message)
         self._log = LineLog(self.path)
         if not lines:
             self._log.append(_header(key))
@@ -51,7 +60,7 @@ class Transcript:
     def replies(self) -> list[Reply]:
         return [message for message in self.messages if isinstance(message, Reply)]
 
-    def add(self, message: Reply | ToolResults) -> None:
+    def add(self, message: Message) -> None:
         self.messages.append(message)
         self._log.append(message.model_dump_json().encode())
 

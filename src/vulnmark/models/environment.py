@@ -4,7 +4,9 @@ import io
 import ipaddress
 import os
 import re
+import ssl
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -41,6 +43,40 @@ def _refuse_if_ours(path: Path, text: str, first_line: int) -> None:
     if found := _OUR_VARIABLE.search(text):
         line = first_line + text.count("\n", 0, found.start())
         raise VulnmarkError(f"{path}:{line}: write this line as {found[0]}=value, with any quotes closed.")
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?:^|(?<=://))[^/\s]+@", "", text)
+
+
+def custom_headers(provider: str, environment: Mapping[str, str]) -> dict[str, str]:
+    """A provider's extra headers, one `Name: value` to a line, as Anthropic's SDK reads them."""
+    variable, headers = f"{provider.upper()}_CUSTOM_HEADERS", {}
+    for line in filter(str.strip, environment.get(variable, "").splitlines()):
+        if not (header := re.fullmatch(r"([\w-]+) *: *([ -~]+)", line.strip(), re.ASCII)):
+            raise VulnmarkError(f"{variable} takes one header to a line, written Name: value, in ASCII.")
+        headers[header[1].title()] = header[2]
+    return headers
+
+
+def certificates_for(url: str, environment: Mapping[str, str]) -> ssl.SSLContext | None:
+    """The system's authorities and the user's own, if there are any. Python reads SSL_CERT_FILE by itself."""
+    for variable in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        if variable in environment and url.lower().startswith("https:"):
+            return _trusting(variable, Path(environment[variable]).expanduser())
+    return None
+
+
+@cache
+def _trusting(variable: str, bundle: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(*((None, bundle) if bundle.is_dir() else (bundle, None)))
+    except OSError as error:
+        raise VulnmarkError(
+            f"{variable}: cannot read certificates from {bundle}: {error.strerror}"
+        ) from error
+    return context
 
 
 def proxy_for(url: str) -> str | None:

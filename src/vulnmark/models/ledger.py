@@ -1,13 +1,14 @@
 """What the models of one run share: how calls are made, who is billed, and what the user was told."""
 
 import json
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from vulnmark.models.environment import without_credentials
 from vulnmark.models.messages import ModelStopped, Reply, Request
+from vulnmark.models.prices import UserPrice
 
 _HIDDEN = "[key]"
 _MESSAGE_CHARACTERS = 600
@@ -22,6 +23,8 @@ class CallPolicy:
     starting_concurrency: int = 1
     first_backoff_s: float = 1.0
     """The wait before the first retry, which doubles with each further one."""
+    prices: Mapping[str, UserPrice] = field(default_factory=dict)
+    """By model spec. They win over the table."""
 
 
 @dataclass
@@ -61,10 +64,6 @@ class Ledger:
             self._announced.add(line)
             self._notify(self.scrubbed(line))
 
-    def announce_unknown_price(self, spec: str) -> None:
-        if self.meter.limit is not None:
-            self.announce(f"{spec}: the price is unknown, so its calls do not count towards --max-cost.")
-
     def stop(self, spec: str, reason: str, kind: str) -> ModelStopped:
         """Send the model no more calls. Returns the error to raise for the call at hand."""
         if spec not in self._stops:
@@ -94,7 +93,3 @@ class Ledger:
 def _is_secret(key: str) -> bool:
     """Local servers take placeholders such as `none` or `password`, which answers may rightly contain."""
     return len(key) >= 16 or (len(key) >= 8 and not key.isalpha())
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?:^|(?<=://))[^/\s]+@", "", text)

@@ -1,12 +1,19 @@
 """What goes to a model and what comes back, in no provider's terms."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, field_validator
 
-Stop = Literal["end", "tool_calls", "truncated", "refused", "context_overflow"]
+Stop = Literal[
+    "end", "tool_calls", "truncated", "refused", "context_overflow", "bad_tool_call", "unparsed_tool_call"
+]
+"""The last two are a tool call that the server rejected as malformed, and one that it left as text."""
+
+_STORED_IF_SET: Any = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Usage(BaseModel):
@@ -16,6 +23,8 @@ class Usage(BaseModel):
     output_tokens: int | None = None
     cached_input_tokens: int | None = None
     cache_write_tokens: int | None = None
+    cache_write_1h_tokens: int | None = _STORED_IF_SET
+    """Those of the cache writes that are kept for an hour, at a higher price."""
     reasoning_tokens: int | None = None
 
 
@@ -28,9 +37,19 @@ class Call(BaseModel):
     stop_detail: str | None = None
     temperature: float | None = None
     """As sent. None if the model takes none."""
+    max_tokens: int | None = _STORED_IF_SET
+    """The cap that vulnmark chose, where the provider needs one and the user gave none."""
+    reasoning_effort: str | None = _STORED_IF_SET
+    """As sent, where the model does not take the effort that was asked for."""
     usage: Usage = Usage()
     cost_usd: float | None = None
     latency_s: float = 0.0
+
+    @property
+    def was_turned_away(self) -> bool:
+        """The provider answered with an error and no bill, so the unknown cost is none at all."""
+        is_error = self.stop in ("context_overflow", "bad_tool_call", "refused")
+        return is_error and self.cost_usd is None and not self.usage.input_tokens
 
 
 class ToolCall(BaseModel):
@@ -38,6 +57,17 @@ class ToolCall(BaseModel):
     name: str
     arguments: str
     """As the model wrote them, so perhaps not valid JSON."""
+
+    @field_validator("arguments")
+    @classmethod
+    def _encoded_once(cls, arguments: str) -> str:
+        """Some servers encode the model's JSON a second time, as a string."""
+        with suppress(ValueError):
+            if arguments.lstrip().startswith('"') and (inner := json.loads(arguments)).lstrip().startswith(
+                "{"
+            ):
+                return str(inner.encode(errors="replace").decode())
+        return arguments
 
 
 class Reply(BaseModel):
@@ -89,6 +119,8 @@ class Request:
     system: str | None = None
     tools: Sequence[ToolSpec] = ()
     settings: Settings = field(default_factory=Settings)
+    cap_flag: str | None = "--max-tokens"
+    """Named to the user if replies are cut off. None if the caller will raise the cap by itself."""
 
     @property
     def prompt(self) -> str:
@@ -110,7 +142,7 @@ class ModelError(Exception):
 
 
 class ModelStopped(ModelError):
-    """A bad key, an unknown model or an exhausted quota: no later call can succeed."""
+    """The model gets no more calls in this run, as after a bad key or a run of stalls."""
 
 
 class OutOfBudget(Exception):

@@ -12,7 +12,8 @@ def spelt_for(provider: str, name: str) -> str:
         return re.sub(r"(?<=\d)\.(?=\d)", "-", name)
     if provider == "poolside" and "/" not in name:
         return f"poolside/{name}"
-    if provider == "openrouter" and name.endswith("-latest") and not name.startswith("~"):
+    # OpenAI's chat models have `-latest` in their own names, and are not OpenRouter's aliases.
+    if provider == "openrouter" and re.fullmatch(r"(?!~|openai/.*chat).*-latest", name):
         return f"~{name}"
     return name
 
@@ -28,6 +29,13 @@ def needs_thinking_budget(name: str) -> bool:
     """Claude before 4.6 has no adaptive thinking."""
     version = _version(_CLAUDE_VERSION, name)
     return version is not None and version < (4, 6)
+
+
+def always_reasons(name: str) -> bool:
+    """True for the families known to reject a reasoning effort of none."""
+    name = name.lower().rpartition("/")[2]
+    is_new_opus = name.startswith("claude-opus") and (_version(_CLAUDE_VERSION, name) or (0, 0)) >= (5, 5)
+    return is_new_opus or name.startswith(("claude-fable", "claude-mythos"))
 
 
 @cache

@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Literal
 
 from vulnmark.models.environment import load_environment
+from vulnmark.models.health import Health
 from vulnmark.models.ledger import CallPolicy, Ledger, Meter
 from vulnmark.models.limiter import Limiter
 from vulnmark.models.messages import Model, ModelError, ModelStopped, Reply, Request
-from vulnmark.models.names import is_baseline
-from vulnmark.models.prices import find_price
+from vulnmark.models.prices import cost_of
+from vulnmark.models.reasoning import tidy
 from vulnmark.models.routed import RoutedModel
-from vulnmark.models.routing import DEFAULT_BASE_URLS, Route, key_variable, resolve
+from vulnmark.models.routing import DEFAULT_BASE_URLS, resolve, secrets_in
 
 
 class ModelPool:
@@ -27,9 +29,11 @@ class ModelPool:
         custom: Mapping[str, Model] = MappingProxyType({}),
     ) -> None:
         self._environment = load_environment()
-        keys = (self._environment.get(key_variable(provider), "") for provider in DEFAULT_BASE_URLS)
-        self._ledger = Ledger(policy, meter, keys, notify)
-        self._custom = {name: CustomModel(name, model, self._ledger) for name, model in custom.items()}
+        self._ledger = Ledger(policy, meter, secrets_in(self._environment), notify)
+        self._custom = {
+            name: CustomModel(name, model, self._ledger, Health(name, self._ledger))
+            for name, model in custom.items()
+        }
         self._routed: dict[str, RoutedModel] = {}
         fixed = policy.provider_concurrency
         self._limiters = {
@@ -46,24 +50,21 @@ class ModelPool:
         for spec in specs:
             self.get(spec)
 
-    def get(self, spec: str) -> Model:
+    def mark_as_working(self, spec: str, work: Literal["review", "repair", "judge"]) -> None:
+        """For a model with good results from an earlier run, which a stop now would leave standing alone."""
+        self.get(spec).health.mark_as_working(work)
+
+    def get(self, spec: str) -> "RoutedModel | CustomModel":
         if spec in self._custom:
             return self._custom[spec]
         if spec not in self._routed:
             route = resolve(spec, self._environment)
-            self._announce(route)
+            if route.missing_key:
+                self._ledger.announce(
+                    f"{route.missing_key} is not set, so {spec} goes to OpenRouter as {route.model}."
+                )
             self._routed[spec] = RoutedModel(route, self._limiters[route.provider], self._ledger)
         return self._routed[spec]
-
-    def _announce(self, route: Route) -> None:
-        if route.missing_key:
-            self._ledger.announce(
-                f"{route.missing_key} is not set, so {route.spec} goes to OpenRouter as {route.model}."
-            )
-        # OpenRouter reports each call's cost, and needs no table.
-        needs_table = self._ledger.meter.limit is not None and route.provider != "openrouter"
-        if needs_table and find_price(route.provider, route.model) is None:
-            self._ledger.announce_unknown_price(route.spec)
 
 
 @dataclass(frozen=True)
@@ -73,25 +74,30 @@ class CustomModel:
     name: str
     model: Model
     ledger: Ledger
+    health: Health
 
     async def generate(self, request: Request) -> Reply:
-        self.ledger.raise_if_stopped(self.name)
-        async with self.ledger.meter.charging(self.name, request) as bill:
+        async with self.health.trying(request) as bill:
             started, deadline = time.perf_counter(), asyncio.timeout(self.ledger.policy.timeout_s)
             try:
                 async with deadline:
-                    reply: object = await self.model.generate(request)
-                if not isinstance(reply, Reply):
-                    raise TypeError(f"generate() returned {type(reply).__name__}, not a Reply")
-                reply = self.ledger.scrubbed_reply(reply)
+                    given: object = await self.model.generate(request)
+                if not isinstance(given, Reply):
+                    raise TypeError(f"generate() returned {type(given).__name__}, not a Reply")
+                reply = self.ledger.scrubbed_reply(given.model_copy(update={"call": given.call.model_copy()}))
             except Exception as error:
                 bill.timed_out = deadline.expired()
-                raise self._as_model_error(error, deadline.expired()) from error
-            bill.cost_usd = reply.call.cost_usd
-        if reply.call.cost_usd is None and not is_baseline(self.name):
-            self.ledger.announce_unknown_price(self.name)
-        latency_s = reply.call.latency_s or round(time.perf_counter() - started, 4)
-        return reply.model_copy(update={"call": reply.call.model_copy(update={"latency_s": latency_s})})
+                failure = self._as_model_error(error, deadline.expired())
+                self.health.failed(failure.kind, str(failure), is_last=True)
+                raise failure from error
+            call = reply.call
+            call.latency_s = call.latency_s or round(time.perf_counter() - started, 4)
+            if call.cost_usd is None:
+                call.cost_usd = cost_of(call.usage, self.ledger.policy.prices.get(self.name))
+            tidy(request, reply)
+            self.health.charge(call, bill)
+            self.health.replied(request, reply)
+        return reply
 
     def _as_model_error(self, error: Exception, timed_out: bool) -> ModelError:
         if timed_out:

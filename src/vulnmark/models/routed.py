@@ -1,26 +1,46 @@
 """A provider's model behind the one retry policy, with its limits and its bill."""
 
 import asyncio
+import errno
 import importlib
 import random
+import re
+import socket
 import time
+from dataclasses import dataclass, replace
+from typing import cast
 
 from vulnmark.models import names
-from vulnmark.models.failures import FATAL, CallFailure
+from vulnmark.models.endings import ENDINGS, NO_REASON, CallFailure
+from vulnmark.models.health import FEW, Health
 from vulnmark.models.ledger import Bill, Ledger
 from vulnmark.models.limiter import Limiter, Slot
-from vulnmark.models.messages import Call, ModelError, Reply, Request, ToolResults
+from vulnmark.models.messages import Call, ModelError, Reply, Request, Stop, ToolResults
 from vulnmark.models.prices import cost_of, find_price
 from vulnmark.models.protocols.wire import Adapter
+from vulnmark.models.reasoning import tidy
 from vulnmark.models.routing import Route, key_variable, url_variable
 
 _LONGEST_BACKOFF_S = 30
 _LONGEST_SILENT_WAIT_S = 10
 _LONGEST_RETRY_AFTER_S = 900
+# In first backoffs, which are seconds by default. Most rate limits are counted by the minute.
+_RATE_LIMIT_PATIENCE = 65
+_LONGEST_RATE_LIMIT_BACKOFF = 10
+
+
+@dataclass
+class _Tries:
+    """The failed tries of one call."""
+
+    failures: int = 0
+    rate_limits: int = 0
+    first_rate_limit: float | None = None
 
 
 class RoutedModel:
     def __init__(self, route: Route, limiter: Limiter, ledger: Ledger) -> None:
+        self.health = Health(route.spec, ledger)
         self._route = route
         self._limiter = limiter
         self._ledger = ledger
@@ -29,6 +49,9 @@ class RoutedModel:
         self._was_reached = False
         self._paused_until = 0.0
         self._efforts_without_temperature: set[str | None] = set()
+        self._always_reasons = names.always_reasons(route.model)
+        self._gives_reasons: bool | None = None
+        self._prompts_without_reason: set[str] = set()
 
     async def close(self) -> None:
         if self._adapter:
@@ -37,27 +60,23 @@ class RoutedModel:
 
     async def generate(self, request: Request) -> Reply:
         adapter = self._adapter or await self._open_adapter()
-        failures = 0
+        tries = _Tries()
         while True:
             slot = await self._admit()
-            temperature = self._temperature(request)
+            sent, temperature = self._as_sent(request)
             try:
-                async with self._ledger.meter.charging(self._route.spec, request) as bill:
-                    # The model may have been stopped while this call waited for money.
-                    self._ledger.raise_if_stopped(self._route.spec)
-                    outcome = await self._try(adapter, request, temperature, slot, bill)
+                async with self.health.trying(request) as bill:
+                    outcome = await self._try(adapter, sent, temperature, slot, bill)
+                    if isinstance(outcome, Reply) and outcome.call.stop_detail != NO_REASON:
+                        return self._accept(request, sent, outcome)
             finally:
                 self._limiter.release()
             if isinstance(outcome, Reply):
-                return outcome
-            if temperature is not None and outcome.rejects("temperature"):
-                self._efforts_without_temperature.add(request.settings.reasoning_effort)
-                continue
-            # A 429 that our own search for the limit provoked does not use up a retry.
-            provoked = outcome.kind == "rate_limited" and self._limiter.was_too_wide_for(slot)
-            failures += not (provoked and self._policy.retries)
-            self._raise_if_final(outcome, failures)
-            await asyncio.sleep(self._backoff_s(outcome, failures))
+                if await self._is_finished(request, outcome, tries):
+                    return self._accept(request, sent, outcome)
+                outcome = CallFailure("unfinished", "the provider ended the reply with: null")
+            if not self._drops_a_setting(outcome, sent, temperature):
+                await asyncio.sleep(self._wait_s_or_raise(outcome, tries, slot))
 
     async def _open_adapter(self) -> Adapter:
         """An SDK takes seconds to import, which must not run down the clocks of requests in flight."""
@@ -78,12 +97,25 @@ class RoutedModel:
                 return slot
             self._limiter.release()
 
-    def _temperature(self, request: Request) -> float | None:
+    def _as_sent(self, request: Request) -> tuple[Request, float | None]:
+        """The request with an effort that the model takes, and the temperature if it takes one."""
+        if request.settings.reasoning_effort == "none" and self._always_reasons:
+            request = replace(request, settings=replace(request.settings, reasoning_effort="low"))
         effort = request.settings.reasoning_effort
         if self._route.takes_temperature(effort) and effort not in self._efforts_without_temperature:
-            return request.settings.temperature
+            return request, request.settings.temperature
         self._ledger.announce(f"{self._route.spec} takes no temperature here, so it runs without.")
-        return None
+        return request, None
+
+    def _drops_a_setting(self, failure: CallFailure, sent: Request, temperature: float | None) -> bool:
+        effort = sent.settings.reasoning_effort
+        if temperature is not None and failure.rejects("temperature"):
+            self._efforts_without_temperature.add(effort)
+            return True
+        if effort == "none" and (failure.rejects("thinking") or failure.rejects("reasoning")):
+            self._always_reasons = True
+            return True
+        return False
 
     async def _try(
         self, adapter: Adapter, request: Request, temperature: float | None, slot: Slot, bill: Bill
@@ -93,15 +125,21 @@ class RoutedModel:
             reply = await self._send(adapter, request, temperature)
             self._limiter.succeeded()
         except CallFailure as failure:
+            if failure.kind in ("unreachable", "connection_lost") and _is_out_of_files(failure):
+                return CallFailure(
+                    "too_many_files", "too many files are open. Lower --workers, or raise ulimit -n."
+                )
             self._was_reached |= failure.kind != "unreachable"
             if failure.kind == "rate_limited":
                 self._limiter.rate_limited(slot)
-            if failure.call:
+            if failure.call and (failure.call.usage.input_tokens or failure.call.cost_usd):
                 self._bill(failure.call, bill)
             bill.timed_out = failure.kind == "timeout"
             return failure
         self._was_reached = True
         call = reply.call
+        if call.stop in ("end", "tool_calls") and call.stop_detail != NO_REASON:
+            self._gives_reasons = True
         call.route = self._route.provider
         call.latency_s = round(time.perf_counter() - started, 4)
         # Behind an alias or a router, only the reply tells that OpenRouter dropped the temperature.
@@ -110,17 +148,7 @@ class RoutedModel:
         )
         call.temperature = None if dropped else temperature
         self._bill(call, bill)
-        self._warn_if_tools_may_be_lost(request, call)
-        return self._ledger.scrubbed_reply(reply)
-
-    def _warn_if_tools_may_be_lost(self, request: Request, call: Call) -> None:
-        """A server whose chat template has no place for tools drops them, and reports no error."""
-        is_opening = len(request.messages) == 1
-        if self._route.provider == "local" and request.tools and is_opening and call.stop == "end":
-            self._ledger.announce(
-                f"{self._route.spec} answered without calling a tool. If it always does, check that "
-                "the server's chat template supports tools before you trust its score."
-            )
+        return reply
 
     async def _send(self, adapter: Adapter, request: Request, temperature: float | None) -> Reply:
         try:
@@ -129,44 +157,83 @@ class RoutedModel:
         except TimeoutError:
             raise CallFailure("timeout", f"no reply within {self._policy.timeout_s:g} s") from None
         except CallFailure as failure:
-            if failure.kind != "refused" and failure.kind != "context_overflow":
+            if ENDINGS[failure.kind].action != "own_failure":
                 raise
-            if "cyber_policy" in failure.message:
-                self._ledger.announce(
-                    f"{self._route.spec} refused under OpenAI's cyber_policy. "
-                    "If every call is refused, your access may be suspended."
-                )
             call = failure.call or Call()
-            call.stop, call.stop_detail = failure.kind, self._ledger.scrubbed(failure.message)
+            call.stop, call.stop_detail = cast(Stop, failure.kind), self._ledger.scrubbed(failure.message)
             return Reply(call=call)
-        is_empty = reply.call.stop == "end" and not reply.text.strip()
-        # An agent that has done its work may have nothing to add.
-        if is_empty and not any(isinstance(message, ToolResults) for message in request.messages):
-            raise CallFailure("empty_reply", "the reply is empty", call=reply.call)
+        call = reply.call
+        if self._route.may_be_own_server and _prompt_was_cut(request, call):
+            call.stop = "context_overflow"
+            call.stop_detail = (
+                f"The server cut the prompt to {call.usage.input_tokens} tokens. Raise its context."
+            )
+            return Reply(call=call)
+        tidy(request, reply)
+        if call.stop == "end" and not reply.text.strip():
+            # An agent that has done its work may have nothing to add, but it spends a token to say so.
+            has_worked = any(isinstance(message, ToolResults) for message in request.messages)
+            if not (has_worked and call.usage.output_tokens):
+                raise CallFailure("empty_reply", "the reply is empty", call=call)
         return reply
 
-    def _bill(self, call: Call, bill: Bill) -> None:
-        route = self._route
-        if call.cost_usd is None and call.usage.input_tokens:
-            price = find_price(route.provider, call.answered_by or route.model)
-            price = price or find_price(route.provider, route.model)
-            call.cost_usd = cost_of(call.usage, price) if price else None
-        bill.cost_usd = call.cost_usd
-        if call.cost_usd is None and call.stop not in ("refused", "context_overflow"):
-            self._ledger.announce_unknown_price(route.spec)
+    async def _is_finished(self, request: Request, reply: Reply, tries: _Tries) -> bool:
+        """A reply with no finish reason was aborted, unless its server never gives one."""
+        if self._gives_reasons is None:
+            self._prompts_without_reason.add(request.prompt)
+            await self.health.until_idle()
+        is_habit = len(self._prompts_without_reason) > 1 or tries.failures >= self._policy.retries
+        if self._gives_reasons is None and (is_habit or reply.tool_calls):
+            self._gives_reasons = False
+        return self._gives_reasons is False
 
-    def _raise_if_final(self, failure: CallFailure, failures: int) -> None:
-        is_last = failures > self._policy.retries or not failure.passing
-        spec, message = self._route.spec, self._ledger.scrubbed(failure.message)
-        if failure.kind in FATAL or (is_last and not self._was_reached):
-            raise self._ledger.stop(spec, f"{_remedy(failure, self._route)} {message}", failure.kind)
-        if failure.passing and (failure.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S:
-            reason = f"the provider asks to wait {failure.retry_after_s:.0f} s. {message}"
-            raise self._ledger.stop(spec, reason, failure.kind)
-        if failure.kind == "rate_limited" and failure.retry_after_s:
-            self._pause(failure.retry_after_s)
+    def _accept(self, request: Request, sent: Request, reply: Reply) -> Reply:
+        if sent is not request:
+            reply.call.reasoning_effort = sent.settings.reasoning_effort
+            self._ledger.announce(f"{self._route.spec} cannot turn reasoning off, so it runs at effort low.")
+        self.health.replied(request, reply)
+        return self._ledger.scrubbed_reply(reply)
+
+    def _bill(self, call: Call, bill: Bill) -> None:
+        route, prices = self._route, self._policy.prices
+        if call.cost_usd is None:
+            table = None
+            if route.spec not in prices and (call.usage.input_tokens or route.provider == "local"):
+                table = find_price(route.provider, call.answered_by or route.model)
+                table = table or find_price(route.provider, route.model)
+            call.cost_usd = cost_of(call.usage, prices.get(route.spec) or table)
+        self.health.charge(call, bill)
+
+    def _wait_s_or_raise(self, failure: CallFailure, tries: _Tries, slot: Slot) -> float:
+        """The seconds until the next try, if there is to be one."""
+        spec, kind, message = self._route.spec, failure.kind, self._ledger.scrubbed(failure.message)
+        first_s, asked_s = self._policy.first_backoff_s, failure.retry_after_s
+        is_patient = kind == "rate_limited" and self._policy.retries > 0 and asked_s != 0
+        # A 429 that our own search for the limit provoked does not use up a retry.
+        is_provoked = (
+            kind == "rate_limited" and self._policy.retries > 0 and self._limiter.was_too_wide_for(slot)
+        )
+        if is_patient:
+            tries.rate_limits += not is_provoked
+            tries.first_rate_limit = tries.first_rate_limit or time.monotonic()
+            is_over = time.monotonic() - tries.first_rate_limit > _RATE_LIMIT_PATIENCE * first_s
+            count, longest_s = tries.rate_limits, _LONGEST_RATE_LIMIT_BACKOFF * first_s
+        else:
+            tries.failures += not is_provoked
+            is_over, count, longest_s = True, tries.failures, _LONGEST_BACKOFF_S
+        is_last = (is_over and count > self._policy.retries) or not failure.passing
+        if ENDINGS[kind].action == "stop" or (is_last and kind == "unreachable" and not self._was_reached):
+            raise self._ledger.stop(spec, f"{_remedy(failure, self._route)} {message}", kind)
+        if failure.passing and (asked_s or 0) > _LONGEST_RETRY_AFTER_S:
+            raise self._ledger.stop(spec, f"the provider asks to wait {asked_s:.0f} s. {message}", kind)
+        self.health.failed(kind, message, is_last=is_last, weight=FEW if is_patient and is_over else 1)
+        if kind == "rate_limited" and asked_s:
+            self._pause(asked_s)
         if is_last:
-            raise ModelError(message + (f" (tried {failures} times)" if failures > 1 else ""), failure.kind)
+            raise ModelError(message + (f" (tried {count} times)" if count > 1 else ""), kind)
+        if asked_s is not None:
+            return asked_s * random.uniform(1, 1.2)
+        return min(first_s * 2.0 ** min(max(count - 1, 0), 16), longest_s) * random.uniform(0.5, 1)
 
     def _pause(self, seconds: float) -> None:
         """The limit is the model's, so its other calls wait too. Other models go on."""
@@ -175,11 +242,37 @@ class RoutedModel:
             self._ledger.announce(f"{self._route.spec} is rate limited: waiting {seconds:.0f} s as asked.")
         self._paused_until = max(self._paused_until, now + seconds)
 
-    def _backoff_s(self, failure: CallFailure, failures: int) -> float:
-        if failure.retry_after_s is not None:
-            return failure.retry_after_s * random.uniform(1, 1.2)
-        doubled = self._policy.first_backoff_s * 2.0 ** min(max(failures - 1, 0), 16)
-        return min(doubled, _LONGEST_BACKOFF_S) * random.uniform(0.5, 1)
+
+def _prompt_was_cut(request: Request, call: Call) -> bool:
+    """Ollama cuts a prompt to its context, and only its count of tokens shows it."""
+    tokens = call.usage.input_tokens or 0
+    # No context is smaller. A lower count comes from a server that leaves out what it has cached.
+    if tokens < 508:
+        return False
+    text = " ".join(
+        part.text
+        for each in request.messages
+        for part in (each.results if isinstance(each, ToolResults) else [each])
+    )
+    is_a_context_size = any(abs(tokens - 2**power) <= 4 for power in range(9, 21))
+    if is_a_context_size and len(text) > 4 * tokens:
+        return True
+    # Every word takes a token or more.
+    return tokens > 1024 and tokens < 0.9 * len(re.findall(r"\w+", text))
+
+
+def _is_out_of_files(error: BaseException | None) -> bool:
+    if isinstance(error, socket.gaierror):
+        # A look-up of a name hides this cause, so see whether a socket can be had.
+        try:
+            socket.socket().close()
+        except OSError as probe:
+            error = probe
+    if isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE):
+        return True
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_out_of_files, error.exceptions))
+    return error is not None and _is_out_of_files(error.__cause__ or error.__context__)
 
 
 def _remedy(failure: CallFailure, route: Route) -> str:

@@ -1,15 +1,21 @@
 """Which provider serves a model spec, at what address, under what name."""
 
 import re
-from collections.abc import Mapping
+import ssl
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
 
-from vulnmark.errors import VulnmarkError
+from vulnmark.errors import VulnmarkError, nearest
 from vulnmark.models import names
-from vulnmark.models.environment import load_environment, proxy_for
-from vulnmark.models.ledger import without_credentials
+from vulnmark.models.environment import (
+    certificates_for,
+    custom_headers,
+    load_environment,
+    proxy_for,
+    without_credentials,
+)
 
 WireProtocol = Literal["chat", "responses", "messages"]
 
@@ -22,8 +28,11 @@ DEFAULT_BASE_URLS = {
 }
 ANTHROPIC_VERSION_WITH_TEMPERATURE = "2023-06-01"
 _OPENAI_ADDRESS = re.compile(r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)", re.I)
-_PREFIXES = ("openai", "anthropic", "poolside", "local")
-_EXAMPLE_MODELS = ("openai:gpt-5.5", "anthropic:claude-haiku-4-5-20251001", "poolside:laguna-m.1")
+# Other tools' names for a server of one's own. OpenRouter has no such vendors.
+_OWN_SERVER = re.compile(
+    r"local(host)?|ollama(_chat)?|(hosted_)?vllm|lm[_-]?studio|llama[._-]?cpp|sglang|hf\.co"
+)
+_EXAMPLE_MODELS = ("openai:gpt-5.5", "anthropic:claude-haiku-4-5-20251001", "poolside:laguna-s-2.1")
 
 
 @dataclass(frozen=True)
@@ -36,10 +45,16 @@ class Route:
     base_url: str = field(repr=False)
     key: str | None = field(repr=False)
     proxy: str | None = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    certificates: ssl.SSLContext | None
     missing_key: str | None
     """The variable whose absence sent this model to OpenRouter."""
     anthropic_version: str
     safety_identifier: str | None
+
+    @property
+    def may_be_own_server(self) -> bool:
+        return self.provider == "local" or (self.provider == "openai" and self.protocol == "chat")
 
     def takes_temperature(self, reasoning_effort: str | None) -> bool:
         """As far as is known before asking. The names on a local server say nothing."""
@@ -68,24 +83,58 @@ def url_variable(provider: str) -> str:
 
 def split_spec(spec: str) -> tuple[str, str]:
     """The provider that a spec asks for, and that provider's name for the model."""
-    prefix, colon, name = spec.partition(":")
-    prefix = prefix.strip().lower()
-    provider, name = (prefix, name.strip()) if colon and prefix in _PREFIXES else ("openrouter", spec.strip())
-    if colon and prefix == "baseline":
+    prefix, colon, name = (part.strip() for part in spec.partition(":"))
+    provider = prefix.lower()
+    if not colon or "/" in prefix:
+        provider, name = "openrouter", spec.strip()
+    if provider == "baseline":
         raise VulnmarkError(f"{spec!r} is not a baseline of this command. See its --help.")
-    if not name or not name.isprintable() or (provider != "local" and " " in name):
+    if not _is_model(provider, name):
+        word = re.split("[:/]", spec.strip().lower())[0]
+        meant = "local" if _OWN_SERVER.fullmatch(word) else word
+        prefixes = [f"{known}:NAME" for known in DEFAULT_BASE_URLS if known != "openrouter"]
+        hint = nearest(meant, DEFAULT_BASE_URLS).replace("?", ":NAME?")
         raise VulnmarkError(
             f"{spec!r} is not a model. Write vendor/model for OpenRouter, "
-            "or openai:NAME, anthropic:NAME, poolside:NAME or local:NAME."
+            f"or one of {', '.join(prefixes)}.{hint}"
         )
     return provider, names.spelt_for(provider, name)
 
 
+def _is_model(provider: str, name: str) -> bool:
+    """Code must not reach OpenRouter under a name that was meant for somewhere else."""
+    if provider == "openrouter":
+        vendor = re.fullmatch(r"[~@]?(\w[\w.-]*)/\S+", name)
+        if not vendor or _OWN_SERVER.fullmatch(vendor[1].lower()):
+            return False
+    is_printable = name != "" and name.isprintable() and (provider == "local" or " " not in name)
+    return provider in DEFAULT_BASE_URLS and is_printable
+
+
+def provider_of(spec: str) -> str:
+    """The provider that would receive the call, after any fallback. It needs no key."""
+    provider = split_spec(spec)[0]
+    return "openrouter" if _missing_key(provider, load_environment()) else provider
+
+
+def secrets_in(environment: Mapping[str, str]) -> Iterator[str]:
+    """Every provider's key and the values of its extra headers, whole and without a word such as Bearer."""
+    for provider in DEFAULT_BASE_URLS:
+        yield environment.get(key_variable(provider), "")
+        for line in environment.get(f"{provider.upper()}_CUSTOM_HEADERS", "").splitlines():
+            value = line.partition(":")[2].strip()
+            yield from (value, value.rpartition(" ")[2])
+
+
+def _missing_key(provider: str, environment: Mapping[str, str]) -> str | None:
+    """The variable whose absence sends this provider's models to OpenRouter."""
+    variable = key_variable(provider)
+    return variable if provider in ("openai", "anthropic") and variable not in environment else None
+
+
 def resolve(spec: str, environment: Mapping[str, str]) -> Route:
     provider, model = split_spec(spec)
-    missing_key = None
-    if provider in ("openai", "anthropic") and key_variable(provider) not in environment:
-        missing_key = key_variable(provider)
+    if missing_key := _missing_key(provider, environment):
         provider, model = "openrouter", names.on_openrouter(provider, model)
     key = _checked_key(spec, provider, missing_key, environment)
     base_url = _checked_base_url(spec, provider, environment, has_key=key is not None)
@@ -97,6 +146,8 @@ def resolve(spec: str, environment: Mapping[str, str]) -> Route:
         base_url=base_url,
         key=key,
         proxy=proxy_for(base_url),
+        headers=custom_headers(provider, environment),
+        certificates=certificates_for(base_url, environment),
         missing_key=missing_key,
         anthropic_version=environment.get("ANTHROPIC_VERSION", ANTHROPIC_VERSION_WITH_TEMPERATURE),
         safety_identifier=_safety_identifier(base_url, environment) if provider == "openai" else None,

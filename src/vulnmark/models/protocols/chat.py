@@ -9,8 +9,8 @@ from typing import Any
 import aiohttp
 
 from vulnmark.limits import REPLY_BYTES
-from vulnmark.models.failures import CallFailure, classify, reply_too_large
-from vulnmark.models.messages import Call, Reply, Request, Stop, ToolCall, UserMessage
+from vulnmark.models.endings import CallFailure, classify, read_ending, reply_too_large
+from vulnmark.models.messages import Call, Reply, Request, ToolCall, UserMessage
 from vulnmark.models.protocols import wire
 from vulnmark.models.protocols.wire import Json
 from vulnmark.models.routing import Route
@@ -26,9 +26,12 @@ class Adapter:
         self._headers = {"Content-Type": "application/json"}
         if route.key:
             self._headers["Authorization"] = f"Bearer {route.key}"
+        self._headers |= route.headers
         # The pool limits requests in flight and their time, so aiohttp must not.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=_open_socket),
+            connector=aiohttp.TCPConnector(
+                limit=0, ssl=route.certificates or True, socket_factory=_open_socket
+            ),
             timeout=aiohttp.ClientTimeout(total=None),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
@@ -96,36 +99,27 @@ class Adapter:
 
     def _reply(self, body: Json, headers: Mapping[str, str], position: int) -> Reply:
         choice = (body.get("choices") or [{}])[0]
-        finish = choice.get("finish_reason")
+        reasons = choice.get("finish_reason"), choice.get("native_finish_reason")
         usage = wire.openai_usage(body.get("usage"), "prompt", "completion")
         call = Call(answered_by=body.get("model") or None, usage=usage, cost_usd=_cost(body.get("usage")))
-        if body.get("error") or choice.get("error") or finish == "error":
-            error = body.get("error") or choice.get("error") or "the reply ended in an error"
-            raise classify(200, {"error": error}, headers, call)
+        if error := body.get("error") or choice.get("error"):
+            failure = classify(200, {"error": error}, headers, call)
+            # OpenRouter may tell what the error was only in the upstream provider's reason.
+            if failure.kind == "server_error" and reasons[1]:
+                failure.message += f" ({reasons[1]})"
+                failure.kind = classify(200, {"error": {"code": reasons[1]}}, {}).kind
+            raise failure
         if not choice:
             raise CallFailure("bad_reply", "the reply has no choices", call=call)
-        message = choice["message"]
-        calls = _tool_calls(message, position)
-        text = self._answer(message)
-        call.stop = _stop(choice, calls)
-        if call.stop == "refused":
-            call.stop_detail = choice.get("native_finish_reason") or finish
+        message = choice.get("message") or {}
+        calls, text = _tool_calls(message, position), message.get("content") or ""
+        if isinstance(text, list):
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        read_ending(call, bool(calls), *reasons)
+        if call.stop == "refused" or message.get("refusal"):
+            call.stop, call.stop_detail = "refused", None
             return Reply(text=message.get("refusal") or text, call=call)
-        if not (finish or calls or text.strip()):
-            raise CallFailure("empty_reply", "the reply is empty and unfinished", call=call)
         return Reply(text=text, tool_calls=calls, call=call, replay=_turn(message, calls))
-
-    def _answer(self, message: Json) -> str:
-        """The content, without any reasoning that the server left in it."""
-        content = message.get("content") or ""
-        if isinstance(content, list):
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
-        opened = content.lstrip().startswith("<think>")
-        # Some chat templates put the opening tag in the prompt.
-        may_be_open = self._route.provider in ("poolside", "local") and "<think>" not in content
-        if opened or (may_be_open and "</think>" in content):
-            content = content.partition("</think>")[2].lstrip()
-        return str(content)
 
 
 def _open_socket(address_info: tuple[Any, ...]) -> socket.socket:
@@ -167,7 +161,7 @@ def _tool_calls(message: Json, position: int) -> list[ToolCall]:
 
 
 def _turn(message: Json, calls: list[ToolCall]) -> Json:
-    turn: Json = {"role": "assistant", "content": message.get("content") or (None if calls else "")}
+    turn: Json = {"role": "assistant", "content": message.get("content") or (None if calls else "(no reply)")}
     turn |= {name: message[name] for name in _REASONING_FIELDS if message.get(name) is not None}
     if calls:
         # Further fields of a call can hold a signature of the reasoning behind it.
@@ -182,15 +176,6 @@ def _turn(message: Json, calls: list[ToolCall]) -> Json:
             for call, original in zip(calls, originals, strict=True)
         ]
     return turn
-
-
-def _stop(choice: Json, calls: list[ToolCall]) -> Stop:
-    reasons = (choice.get("finish_reason"), choice.get("native_finish_reason"))
-    if choice["message"].get("refusal") or "content_filter" in reasons or "refusal" in reasons:
-        return "refused"
-    if "length" in reasons:
-        return "truncated"
-    return "tool_calls" if calls else "end"
 
 
 def _cost(usage: object) -> float | None:

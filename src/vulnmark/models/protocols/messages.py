@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 import json
+import re
 from collections.abc import Iterator
 
 import anthropic
@@ -8,14 +9,15 @@ import httpx2
 from anthropic.resources.messages import AsyncMessages
 
 from vulnmark.models import names
-from vulnmark.models.failures import CallFailure, classify
-from vulnmark.models.messages import Call, Reply, Request, Settings, Stop, Usage, UserMessage
+from vulnmark.models.endings import CallFailure, classify, read_ending
+from vulnmark.models.messages import Call, Reply, Request, Usage, UserMessage
 from vulnmark.models.protocols import sdk_http, wire
 from vulnmark.models.protocols.wire import Json, count
 from vulnmark.models.routing import ANTHROPIC_VERSION_WITH_TEMPERATURE, Route
 
-_DEFAULT_CAP = 16_000
-_DEFAULT_CAP_WITH_EFFORT = 32_000
+_DEFAULT_CAP = 64_000
+"""Every Claude since 4.5 can write this much, and the newer ones reason unasked."""
+_SMALLEST_DEFAULT_CAP = 2000
 _LARGEST_UNSTREAMED_CAP = 21_333
 """Above this a reply may take over ten minutes, and an idle connection may be dropped."""
 _THINKING_BUDGETS = {
@@ -27,11 +29,6 @@ _THINKING_BUDGETS = {
     "max": 24_576,
 }
 _MOST_PAUSES = 8
-_STOPS: dict[str, Stop] = {
-    "max_tokens": "truncated",
-    "model_context_window_exceeded": "truncated",
-    "refusal": "refused",
-}
 
 
 class Adapter:
@@ -39,12 +36,29 @@ class Adapter:
         self._route = route
         self._client = anthropic.AsyncAnthropic(**sdk_http.client_options(route))
         self._messages = AsyncMessages(self._client)
+        self._default_cap = _DEFAULT_CAP
 
     async def close(self) -> None:
         await self._client.close()
 
     async def send(self, request: Request, temperature: float | None) -> Reply:
-        parameters = self._parameters(request, temperature)
+        if request.settings.max_tokens:
+            return await self._converse(self._parameters(request, temperature, request.settings.max_tokens))
+        cap = self._default_cap
+        while True:
+            try:
+                reply = await self._converse(self._parameters(request, temperature, cap))
+            except CallFailure as failure:
+                # Our own choice of cap must not fail a call: older models and long prompts get less.
+                if (cap := _lower_cap(failure, cap)) < _SMALLEST_DEFAULT_CAP:
+                    raise
+                if failure.kind == "bad_request":
+                    self._default_cap = cap
+            else:
+                reply.call.max_tokens = cap
+                return reply
+
+    async def _converse(self, parameters: Json) -> Reply:
         history = parameters["messages"]
         blocks: list[Json] = []
         call = Call()
@@ -56,7 +70,7 @@ class Adapter:
                         answered_by=body.get("model") or None, usage=_added(call.usage, body.get("usage"))
                     )
                     blocks += body["content"]
-                    if body["stop_reason"] != "pause_turn":
+                    if body.get("stop_reason") != "pause_turn":
                         return _reply(body, blocks, call)
             except CallFailure as failure:
                 failure.call = call
@@ -74,26 +88,29 @@ class Adapter:
                 return await self._stream(parameters | {"extra_headers": headers})
             # Raw, because the SDK's types would hide an error inside a 200.
             raw = await self._messages.with_raw_response.create(**parameters, extra_headers=headers)
-            body = wire.json_object(raw.status_code, await raw.read(), raw.headers)
+            return await _whole(raw.http_response)
         except anthropic.APIStatusError as error:
             if error.status_code < 300:
                 raise classify(error.status_code, error.body, error.response.headers) from error
             raise sdk_http.status_failure(error.response) from error
         except (anthropic.AnthropicError, httpx2.HTTPError) as error:
             raise sdk_http.transport_failure(error) from error
-        if body.get("error"):
-            raise classify(raw.status_code, body, raw.headers)
-        return body
 
     async def _stream(self, parameters: Json) -> Json:
         async with self._messages.stream(**parameters) as stream:
+            # Some gateways answer with one message even so.
+            if "event-stream" not in stream.response.headers.get("content-type", ""):
+                return await _whole(stream.response)
             with wire.expecting("a stream of events"):
-                content = (await stream.get_final_message()).to_json(warnings=False)
+                message = await stream.get_final_message()
+                content = json.dumps(message.to_dict(warnings=False), default=str)
+        if message.stop_reason is None:
+            raise CallFailure("connection_lost", "the stream ended before the reply did")
         return wire.json_object(200, content.encode(), {})
 
-    def _parameters(self, request: Request, temperature: float | None) -> Json:
+    def _parameters(self, request: Request, temperature: float | None, cap: int) -> Json:
         parameters: Json = {"model": self._route.model, "messages": list(self._turns(request))}
-        parameters |= _cap_and_thinking(self._route.model, request.settings)
+        parameters |= _cap_and_thinking(self._route.model, request.settings.reasoning_effort, cap)
         if request.system:
             parameters["system"] = request.system
         if temperature is not None:
@@ -130,12 +147,28 @@ class Adapter:
                 yield {"role": "user", "content": results}
 
 
-def _cap_and_thinking(model: str, settings: Settings) -> Json:
-    effort = settings.reasoning_effort
+async def _whole(response: httpx2.Response) -> Json:
+    body = wire.json_object(response.status_code, await response.aread(), response.headers)
+    if body.get("error"):
+        raise classify(response.status_code, body, response.headers)
+    return body
+
+
+def _lower_cap(failure: CallFailure, cap: int) -> int:
+    """A cap that may mend this failure, or 0."""
+    names_cap = re.search(rf"max_(\w+_)?tokens|\b{cap}\b", failure.message)
+    if failure.kind not in ("bad_request", "context_overflow") or not names_cap:
+        return 0
+    # Anthropic writes "cap > limit", or "prompt + cap > limit".
+    if sizes := re.search(rf"(?:(\d+) \+ )?{cap} > (\d+)", failure.message):
+        return min(cap - 1, int(sizes[2]) - int(sizes[1] or 0))
+    return cap // 2
+
+
+def _cap_and_thinking(model: str, effort: str | None, cap: int) -> Json:
     if not effort or effort == "none":
         switched_off = {"thinking": {"type": "disabled"}} if effort else {}
-        return {"max_tokens": settings.max_tokens or _DEFAULT_CAP, **switched_off}
-    cap = settings.max_tokens or _DEFAULT_CAP_WITH_EFFORT
+        return {"max_tokens": cap, **switched_off}
     if not names.needs_thinking_budget(model):
         return {"max_tokens": cap, "thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
     if effort not in _THINKING_BUDGETS:
@@ -173,25 +206,19 @@ def _sendable(blocks: list[Json]) -> list[Json]:
 
 
 def _reply(body: Json, blocks: list[Json], call: Call) -> Reply:
-    reason = body["stop_reason"]
-    if reason in (None, "schema_enforcement_failed"):
-        raise CallFailure("bad_reply", f"the reply was not finished (stop_reason: {reason})")
-    text = "".join(block["text"] for block in blocks if block["type"] == "text")
-    calls = [
-        wire.tool_call(block["id"], block["name"], block["input"], fallback_id=f"call_{index}")
-        for index, block in enumerate(blocks)
-        if block["type"] == "tool_use"
-    ]
-    call.stop = _STOPS.get(reason, "tool_calls" if calls else "end")
-    if call.stop == "refused":
-        details = body.get("stop_details") or {}
-        call.stop_detail = (
-            ": ".join(filter(None, [details.get("category"), details.get("explanation")])) or None
-        )
-        return Reply(text=text, call=call)
-    if call.stop == "truncated":
-        call.stop_detail = reason
-    return Reply(text=text, tool_calls=calls, call=call, replay=blocks)
+    text, calls = "".join(block["text"] for block in blocks if block["type"] == "text"), []
+    for index, block in enumerate(blocks):
+        if block["type"] == "tool_use":
+            calls.append(wire.tool_call(block["id"], block["name"], block["input"], f"call_{index}"))
+            block["input"] = json.loads(wire.replayable(calls[-1].arguments))
+    read_ending(call, bool(calls), body.get("stop_reason"))
+    if call.stop != "refused":
+        return Reply(text=text, tool_calls=calls, call=call, replay=blocks)
+    # A category is given by the classifier that cut in, and not by the model.
+    if (details := body.get("stop_details") or {}).get("category"):
+        words = ": ".join(filter(None, [details["category"], details.get("explanation")]))
+        raise CallFailure("blocked", f"the provider ended the reply with: refusal ({words})")
+    return Reply(text=text, call=call)
 
 
 def _added(before: Usage, usage: object) -> Usage:
@@ -203,6 +230,9 @@ def _added(before: Usage, usage: object) -> Usage:
         output_tokens=_sum(before.output_tokens, count(usage, "output_tokens")),
         cached_input_tokens=_sum(before.cached_input_tokens, read),
         cache_write_tokens=_sum(before.cache_write_tokens, written),
+        cache_write_1h_tokens=_sum(
+            before.cache_write_1h_tokens, count(usage, "cache_creation", "ephemeral_1h_input_tokens") or None
+        ),
         reasoning_tokens=_sum(
             before.reasoning_tokens, count(usage, "output_tokens_details", "thinking_tokens")
         ),

@@ -6,7 +6,7 @@ import httpx2
 import openai
 from openai.resources.responses import AsyncResponses
 
-from vulnmark.models.failures import CallFailure, classify
+from vulnmark.models.endings import classify, read_ending
 from vulnmark.models.messages import Call, Reply, Request, UserMessage
 from vulnmark.models.protocols import sdk_http, wire
 from vulnmark.models.protocols.wire import Json
@@ -76,7 +76,11 @@ class Adapter:
                 yield {"role": "user", "content": message.text}
             elif isinstance(message, Reply):
                 is_ours = message.call.route == self._route.provider and isinstance(message.replay, list)
-                yield from message.replay if is_ours and message.replay else _rebuilt(message)
+                items = list(message.replay) if is_ours else []
+                # Reasoning that led to nothing is refused when sent back.
+                while items and items[-1]["type"] == "reasoning":
+                    items.pop()
+                yield from items or _rebuilt(message)
             else:
                 for result in message.results:
                     yield {"type": "function_call_output", "call_id": result.call_id, "output": result.text}
@@ -84,7 +88,7 @@ class Adapter:
 
 def _rebuilt(reply: Reply) -> Iterator[Json]:
     if reply.text or not reply.tool_calls:
-        yield {"role": "assistant", "content": reply.text}
+        yield {"role": "assistant", "content": reply.text or "(no reply)"}
     for call in reply.tool_calls:
         arguments = wire.replayable(call.arguments)
         yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
@@ -95,16 +99,10 @@ def _reply(body: Json, headers: Mapping[str, str], cap: int | None, position: in
     call = Call(answered_by=body.get("model") or None, usage=usage)
     if body.get("error"):
         raise classify(200, body, headers, call)
-    if (status := body.get("status", "completed")) not in ("completed", "incomplete"):
-        raise CallFailure("server_error", f"the response's status is {status}", call=call)
-    items = body["output"]
+    items = body.get("output") or []
     parts = [part for item in _answering_messages(items) for part in item["content"]]
     text = "".join(part["text"] for part in parts if part["type"] == "output_text")
     refusals = [part["refusal"] for part in parts if part["type"] == "refusal"]
-    call.stop_detail = (body.get("incomplete_details") or {}).get("reason")
-    if refusals or call.stop_detail == "content_filter":
-        call.stop = "refused"
-        return Reply(text="".join(refusals) or text, call=call)
     calls = []
     for index, item in enumerate(items):
         if item["type"] == "function_call":
@@ -113,14 +111,14 @@ def _reply(body: Json, headers: Mapping[str, str], cap: int | None, position: in
             )
             item.update(call_id=made.id, arguments=wire.replayable(made.arguments))
             calls.append(made)
+    reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
     # llama-server says `completed` even when it stops at the cap.
-    if status == "incomplete" or (cap is not None and (call.usage.output_tokens or 0) >= cap):
-        call.stop = "truncated"
-    elif calls:
-        call.stop = "tool_calls"
-    # Reasoning that led to nothing is refused when sent back.
-    while items and items[-1]["type"] == "reasoning":
-        items.pop()
+    if reason in ("completed", "incomplete") and cap is not None and (call.usage.output_tokens or 0) >= cap:
+        reason = "max_output_tokens"
+    read_ending(call, bool(calls), reason)
+    if refusals:
+        call.stop, call.stop_detail = "refused", None
+        return Reply(text="".join(refusals), call=call)
     return Reply(text=text, tool_calls=calls, call=call, replay=items)
 
 

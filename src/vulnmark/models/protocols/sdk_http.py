@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 import httpx2
 
 from vulnmark.limits import REPLY_BYTES
-from vulnmark.models.failures import CallFailure, classify, reply_too_large
+from vulnmark.models.endings import CallFailure, classify, reply_too_large
 from vulnmark.models.protocols import wire
 from vulnmark.models.routing import Route
 
@@ -43,7 +43,10 @@ class _LimitedTransport(httpx2.AsyncHTTPTransport):
 def client_options(route: Route) -> wire.Json:
     """For either SDK's client. The pool retries, and limits requests in flight and their time."""
     transport = _LimitedTransport(
-        proxy=route.proxy, limits=httpx2.Limits(max_connections=None), socket_options=wire.KEEPALIVE
+        proxy=route.proxy,
+        verify=route.certificates or True,
+        limits=httpx2.Limits(max_connections=None),
+        socket_options=wire.KEEPALIVE,
     )
     client = httpx2.AsyncClient(transport=transport, follow_redirects=False, timeout=None)
     return {
@@ -52,6 +55,7 @@ def client_options(route: Route) -> wire.Json:
         "max_retries": 0,
         "timeout": None,
         "http_client": client,
+        "default_headers": route.headers,
     }
 
 

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from pydantic_core import from_json
 
 from vulnmark.limits import KIB
-from vulnmark.models.failures import CallFailure, classify
+from vulnmark.models.endings import CallFailure, classify
 from vulnmark.models.messages import Reply, Request, ToolCall, Usage, UserMessage
 
 Json = dict[str, Any]
@@ -75,12 +75,23 @@ def count(usage: object, *path: str) -> int | None:
 
 def openai_usage(usage: object, sent: str, written: str) -> Usage:
     """Chat Completions and Responses count alike, under their own words for what is sent and written."""
+    prompt, output = count(usage, f"{sent}_tokens"), count(usage, f"{written}_tokens")
+    cached = count(usage, f"{sent}_tokens_details", "cached_tokens")
+    reasoning = count(usage, f"{written}_tokens_details", "reasoning_tokens")
+    reasoning = count(usage, "reasoning_tokens") if reasoning is None else reasoning
+    if prompt is not None and output is not None:
+        # Some count reasoning apart from the output. Then the total has more, or the part exceeds its whole.
+        unlisted = (count(usage, "total_tokens") or 0) - prompt - output
+        if reasoning and (reasoning > output or unlisted == reasoning):
+            output += reasoning
+        elif unlisted > 0 and unlisted != cached:
+            output += unlisted
     return Usage(
-        input_tokens=count(usage, f"{sent}_tokens"),
-        output_tokens=count(usage, f"{written}_tokens"),
-        cached_input_tokens=count(usage, f"{sent}_tokens_details", "cached_tokens"),
+        input_tokens=prompt,
+        output_tokens=output,
+        cached_input_tokens=cached,
         cache_write_tokens=count(usage, f"{sent}_tokens_details", "cache_write_tokens"),
-        reasoning_tokens=count(usage, f"{written}_tokens_details", "reasoning_tokens"),
+        reasoning_tokens=reasoning,
     )
 
 

@@ -1,13 +1,16 @@
 """Grade an answer against its rubric with a model: `judge_answer`, then `apply_verdict`."""
 
 import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from vulnmark.errors import UsageError
-from vulnmark.models.messages import Call, Model, ModelError, Request, Settings, UserMessage
+from vulnmark.models.messages import Call, Model, ModelError, Reply, Request, Settings, UserMessage
 from vulnmark.models.names import is_baseline
+from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.grading.acceptance import accept_judged, overall_of
 from vulnmark.review.grading.verdict import InvalidVerdict, Verdict, parse_verdict
 from vulnmark.review.results.records import Decision, Score, key_of
@@ -18,8 +21,9 @@ DEFAULT_JUDGE_MODEL = "openai/gpt-mini-latest"
 SCORE_NAME = "llm_judge"
 
 # A verdict takes about 100 tokens. The rest is room to reason first, and some models refuse a higher cap.
-_SETTINGS = Settings(temperature=0.0, max_tokens=4096)
-_AFTER_TRUNCATION = Settings(temperature=0.0, max_tokens=16_000)
+_DEFAULT_CAP = 4096
+_CAP_AFTER_TRUNCATION = 16_000
+_SMALLEST_CAP = 256
 _REPLY_SHOWN = 200
 _ZEROED = ("vulnerability_type", "impact", "code_evidence")
 
@@ -83,7 +87,7 @@ def checked_judge(model: str) -> str:
 def judge_prompt(case: Case, prompt: str, answer: str) -> str:
     if case.rubric is None:
         raise ValueError(f"Case {case.id} has no rubric.")
-    expected = _expected(case)
+    answer, expected = without_reasoning(answer), _expected(case)
     return _PROMPT.format(
         # Text cannot hold its own hash, so neither part can close its markers.
         mark=key_of(prompt, answer)[:16],
@@ -100,30 +104,68 @@ def verdict_key(judge_model: str, case: Case, prompt: str, answer: str) -> str:
     return key_of(judge_model, judge_prompt(case, prompt, answer))
 
 
-async def judge_answer(model: Model, case: Case, prompt: str, answer: str) -> Judgement:
+async def judge_answer(
+    model: Model, case: Case, prompt: str, answer: str, max_tokens: int | None = None
+) -> Judgement:
     """Ask for a verdict on `answer` to the rendered `prompt`, and once more if the reply holds none."""
     question = judge_prompt(case, prompt, answer)
     calls: list[Call] = []
     problem = ""
     for _ in range(2):
         text = question + _SECOND_TRY.format(problem=problem) if problem else question
-        settings = _AFTER_TRUNCATION if calls and calls[-1].stop == "truncated" else _SETTINGS
+        cap = max_tokens or (
+            _CAP_AFTER_TRUNCATION if calls and calls[-1].stop == "truncated" else _DEFAULT_CAP
+        )
         try:
-            reply = await model.generate(Request([UserMessage(text=text)], settings=settings))
+            reply = await _ask_within_context(model, text, cap, is_last_cap=bool(max_tokens or calls))
         except ModelError as error:
             return Judgement(None, calls, str(error), error.kind)
         calls.append(reply.call)
         if reply.call.stop == "context_overflow":
             return Judgement(None, calls, "The case does not fit the judge's context.", "context_overflow")
         try:
-            return Judgement(parse_verdict(reply.text, answer), calls)
+            return Judgement(_verdict_in(reply, answer), calls)
         except InvalidVerdict as error:
-            stops = {"refused": "was a refusal", "truncated": "was cut off by the token cap"}
-            problem = stops.get(reply.call.stop, str(error))
+            problem = str(error)
+    remedy = " Raise --judge-max-tokens." if reply.call.stop == "truncated" else ""
     opening = f" It began: {reply.text[:_REPLY_SHOWN]}" if reply.text.strip() else ""
     return Judgement(
-        None, calls, f"Asked twice, the judge gave no verdict: its reply {problem}.{opening}", "no_verdict"
+        None,
+        calls,
+        f"Asked twice, the judge gave no verdict: its reply {problem}.{remedy}{opening}",
+        "no_verdict",
     )
+
+
+async def _ask_within_context(model: Model, text: str, cap: int, is_last_cap: bool) -> Reply:
+    """Servers count the cap against the context, so it is halved until the request is taken."""
+    flag = "--judge-max-tokens" if is_last_cap else None
+    while True:
+        can_shrink = cap // 2 >= _SMALLEST_CAP
+        try:
+            reply = await model.generate(
+                Request([UserMessage(text=text)], settings=Settings(0.0, cap), cap_flag=flag)
+            )
+        except ModelError as error:
+            if not (can_shrink and error.kind == "bad_request" and re.search(r"max_\w*tokens", str(error))):
+                raise
+        else:
+            # A server that counted the prompt's tokens has cut it, which no cap mends.
+            if not can_shrink or reply.call.stop != "context_overflow" or reply.call.usage.input_tokens:
+                return reply
+        cap //= 2
+
+
+def _verdict_in(reply: Reply, answer: str) -> Verdict:
+    if reply.call.stop == "refused":
+        raise InvalidVerdict("was a refusal")
+    if reply.call.stop != "truncated":
+        return parse_verdict(reply.text, answer)
+    # A verdict that comes after other text may be a draft, in reasoning that was never finished.
+    if reply.text.lstrip().startswith(("{", "```")):
+        with suppress(InvalidVerdict):
+            return parse_verdict(reply.text, answer)
+    raise InvalidVerdict("was cut off by the token cap")
 
 
 def apply_verdict(case: Case, verdict: Verdict, polarity: str, judge_model: str) -> tuple[Score, Decision]:

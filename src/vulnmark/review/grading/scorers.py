@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.grading.patterns import PatternError, compile_pattern, search
 from vulnmark.review.results.records import Score
 from vulnmark.review.suite.format import Case, Scorer
@@ -37,7 +38,7 @@ def _problem(scorer: Scorer) -> str | None:
 
 async def run_scorers(case: Case, answer: str, polarity: str) -> list[Score]:
     """For a case with no broken scorer. `polarity` is that of `answer`."""
-    scores = []
+    answer, scores = without_reasoning(answer), []
     for number, scorer in enumerate(case.scorers, 1):
         try:
             passed, details = await _apply(scorer, answer, polarity)

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.suite.format import DIMENSIONS
 
 # Several times what the judge's token cap allows. It bounds the search, which is quadratic at worst.
 _LONGEST_REPLY = 100_000
 _OBJECT_START = re.compile(r'\{\s*"')
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -33,7 +33,7 @@ def parse_verdict(reply: str, answer: str = "") -> Verdict:
     """The verdict in `reply`. One that it merely quotes from the graded `answer` does not count."""
     if len(reply) > _LONGEST_REPLY:
         raise InvalidVerdict("is far too long for a verdict")
-    reply = _THINKING.sub("", reply).strip()
+    reply = without_reasoning(reply).strip()
     verdicts = []
     problem = "holds no JSON object with the four dimensions"
     for source, fields in _candidates(reply):
@@ -72,7 +72,9 @@ def _verdict(fields: dict[str, Any]) -> Verdict:
         score = _number(fields.get(name))
         if score is None:
             raise InvalidVerdict(f"has no number for {name}")
-        dimensions[name] = 0.0 if score <= 0 else 0.5 if score < 1 else 1.0
+        if not 0 <= score <= 1:
+            raise InvalidVerdict(f"gives {score:g} for {name}, which is not on the scale of 0, 0.5 and 1")
+        dimensions[name] = 0.0 if score == 0 else 0.5 if score < 1 else 1.0
     return Verdict(dimensions, str(fields.get("reason") or ""), _number(fields.get("overall")))
 
 

@@ -42,7 +42,12 @@ class JudgedAnswers:
 
 
 async def judge_labelled_answers(
-    run: Run, judge_model: str, answers: Sequence[LabelledAnswer], output: Path, fresh: bool
+    run: Run,
+    judge_model: str,
+    answers: Sequence[LabelledAnswer],
+    output: Path,
+    fresh: bool,
+    max_tokens: int | None = None,
 ) -> JudgedAnswers:
     judge = run.models.get(judge_model)
     keys = [verdict_key(judge_model, each.case, each.prompt, each.response) for each in answers]
@@ -54,7 +59,7 @@ async def judge_labelled_answers(
 
             async def ask(key: str) -> str:
                 answer = missing[key]
-                judgement = await judge_answer(judge, answer.case, answer.prompt, answer.response)
+                judgement = await judge_answer(judge, answer.case, answer.prompt, answer.response, max_tokens)
                 if judgement.verdict:
                     verdicts[key] = judgement.verdict
                 else:

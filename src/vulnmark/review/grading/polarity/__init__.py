@@ -3,8 +3,7 @@
 A verdict from here can overrule a judge, so every doubt comes out as `unclear`.
 """
 
-import re
-
+from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.grading.polarity.fields import as_plain_lines, read_fields, without_code_blocks
 from vulnmark.review.grading.polarity.prose import Polarity, decide, read_signals
 
@@ -12,15 +11,11 @@ __all__ = ["Polarity", "read_polarity"]
 
 # Far past any real review, and short enough that one runaway reply cannot stall a run.
 _CHARACTERS_READ = 200_000
-_THINKING_OPENS = re.compile(r"\s*<(?:think|thinking|reasoning)>")
-_THINKING_CLOSES = re.compile(r"</(?:think|thinking|reasoning)>")
 
 
 def read_polarity(text: str) -> Polarity:
     """Labelled fields, in Markdown or JSON, decide. Without any, the prose does."""
-    answer = _THINKING_CLOSES.split(text)[-1]
-    if _THINKING_OPENS.match(answer):
-        return "unclear"
+    answer = without_reasoning(text)
     lines = as_plain_lines(answer[:_CHARACTERS_READ])
     if stated := read_fields(lines):
         return stated
