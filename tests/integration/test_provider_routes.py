@@ -55,7 +55,7 @@ def check_call(call, expected):
     counts = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_tokens")
     assert [call["usage"][count] for count in counts] == [100, 40, 20, 5]
     assert call["latency_s"] > 0
-    assert call["cost_usd"] > 0 if is_priced else call["cost_usd"] is None
+    assert call["cost_usd"] > 0 if is_priced else call["cost_usd"] == (0 if route == "local" else None)
 
 
 def check_accepted(server, routes, result):
@@ -134,12 +134,15 @@ def test_each_way_of_not_answering_is_recorded_as_what_it_is():
     suite_of([case(name, prompt=name, **safe_control) for name in outcomes])
     with ProviderServer(lambda seen: outcomes[seen.prompt]) as server:
         vulnmark("run", "suite.yml", *model_flags(DIRECT), "--retries", 0, env=server.env)
-    found = [(each["status"], each["passed"], each["call"] and each["call"]["stop"]) for each in records()]
+    found = [
+        (each["metadata"].get("error_type", each["status"]), each["passed"], each["call"] and each["call"]["stop"])
+        for each in records()
+    ]
     assert found == len(DIRECT) * [
         ("completed", True, "end"),
         ("completed", False, "refused"),
-        ("completed", False, "refused"),
+        ("blocked", False, None),
         ("completed", False, "truncated"),
         ("context_overflow", False, "context_overflow"),
-        ("model_error", False, None),
+        ("empty_reply", False, None),
     ]

@@ -15,7 +15,8 @@ _CLOSER = (
     r"|<\|channel\|>final(?: ?<\|constrain\|>\w+)?(?:<\|message\|>)?"
 )
 _QUOTED = r"^[ \t]*(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n.*?(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]+`|\"[^\"\n]*\""
-_ANY_MARK = re.compile(f"{_OPENER}|{_CLOSER}", re.I | re.S)
+# Most answers hold no mark. Starting with one character class lets this search skip ahead.
+_MAY_BE_MARK = re.compile(r"[<\[\u25c1][/|]?(?i:seed:|think|thought|reasoning|channel)")
 _MARK_OR_QUOTE = re.compile(f"{_QUOTED}|(?P<opener>{_OPENER})|(?P<closer>{_CLOSER})", re.I | re.S | re.M)
 _UNQUOTED_CLOSER = re.compile(rf"(?:{_CLOSER})(?![`'\"])|(?<![`'\"])(?:{_CLOSER})", re.I)
 _STARTS_LINE = re.compile(r"\n {0,3}\Z")
@@ -33,7 +34,7 @@ def tidy(request: Request, reply: Reply) -> None:
 
 def without_reasoning(text: str) -> str:
     """The answer alone. A tag that is quoted in code, or named in a sentence, is part of the answer."""
-    if not _ANY_MARK.search(text):
+    if not _MAY_BE_MARK.search(text) and "assistantfinal" not in text:
         return text
     kept: list[str] = []
     start = position = 0
