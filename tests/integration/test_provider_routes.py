@@ -135,7 +135,11 @@ def test_each_way_of_not_answering_is_recorded_as_what_it_is():
     with ProviderServer(lambda seen: outcomes[seen.prompt]) as server:
         vulnmark("run", "suite.yml", *model_flags(DIRECT), "--retries", 0, env=server.env)
     found = [
-        (each["metadata"].get("error_type", each["status"]), each["passed"], each["call"] and each["call"]["stop"])
+        (
+            each["metadata"].get("error_type", each["status"]),
+            each["passed"],
+            each["call"] and each["call"]["stop"],
+        )
         for each in records()
     ]
     assert found == len(DIRECT) * [
