@@ -17,7 +17,7 @@ def test_only_the_named_files_partials_are_removed(tmp_path):
     abandoned = replacing(tmp_path / "killed")
     abandoned.__enter__()
     with replacing(tmp_path / "live"):
-        remove_partials(tmp_path / "killed")
+        remove_partials((tmp_path / "killed").parent, [(tmp_path / "killed").name])
     assert [path.name for path in tmp_path.iterdir()] == ["live"]
 
 

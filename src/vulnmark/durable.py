@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -31,11 +31,13 @@ def _partial_prefix(path: Path) -> str:
     return f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]}-"
 
 
-def remove_partials(path: Path) -> None:
-    """Delete what killed runs left of their attempts to replace `path`. Hold the lock first."""
-    with _naming(path):
-        for partial in path.parent.glob(f"{_partial_prefix(path)}*.partial"):
-            partial.unlink()
+def remove_partials(folder: Path, names: Iterable[str]) -> None:
+    """Delete what killed runs left of their attempts to replace these files. Hold the lock first."""
+    prefixes = tuple(_partial_prefix(folder / name) for name in names)
+    with _naming(folder):
+        for partial in folder.glob(".*.partial"):
+            if partial.name.startswith(prefixes):
+                partial.unlink()
 
 
 @contextmanager

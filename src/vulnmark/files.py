@@ -69,3 +69,10 @@ def bundled(folder: str) -> Path:
     package = Path(__file__).parent
     installed = package / "bundled" / folder
     return installed if installed.is_dir() else package.parents[1] / folder
+
+
+def example_or_own(named: StrPath) -> Path:
+    """Outside a clone, an example that the docs name is the one inside the package."""
+    path = Path(named)
+    shipped = bundled("examples") / path.name
+    return shipped if path.parent == Path("examples") and not path.exists() and shipped.is_file() else path

@@ -104,12 +104,13 @@ def test_a_judged_run_imports_no_sandbox_and_nothing_that_only_linux_has(server)
 
 
 def test_fail_under_is_met_by_the_rate_among_completed_cases(server):
-    replies = {"Review 0": FINDING, "Review 1": "Fine."}
+    suite_of(21)
+    replies = {f"Review {number}": FINDING if number % 2 else "Fine." for number in range(20)}
     server.script = lambda seen: replies.get(seen.prompt, Failure(400))
     assert run(server, "--fail-under", "0.5").returncode == 0
     result = run(server, "--fail-under", "0.51")
     assert result.returncode == 1
-    assert "1/2 completed passed (50.0%), 2 error(s)" in result.stdout
+    assert "10/20 completed passed (50.0%), 1 error(s)" in result.stdout
 
 
 @pytest.mark.parametrize("more", [["acme/other"], ["-m", "acme/one,acme/two"]])
@@ -149,7 +150,7 @@ def test_a_dry_run_counts_the_missing_calls_and_needs_no_key(server, tmp_path):
 
 
 def test_max_cost_stops_starting_work_and_says_how_to_resume(server):
-    result = run(server, "--max-cost", "0.0015", "--workers", "1")
+    result = run(server, "--max-cost", "0.0025", "--workers", "1")
     assert (len(records()), manifest()["state"]) == (2, "out_of_budget")
     assert "Stopped at --max-cost with 2 to do. To resume" in result.stderr
     run(server)

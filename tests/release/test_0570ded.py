@@ -200,9 +200,11 @@ def test_a_finished_repair_reruns_with_no_call(server):
 
     assert server.requests == []
     names = sorted(path.name for path in (STORED / "results").glob(f"{TASK_ID}__*"))
-    assert sorted(path.name for path in Path("results").glob(f"{TASK_ID}__*")) == names
+    assert sorted(path.name.replace(":", "%3A") for path in Path("results").glob(f"{TASK_ID}__*")) == names
     for name in names:
-        assert_kept(read_json(STORED / "results" / name), read_json(Path("results", name)))
+        assert_kept(
+            read_json(STORED / "results" / name), read_json(Path("results", name.replace("%3A", ":")))
+        )
 
 
 def test_an_interrupted_repair_resumes_with_its_edit(server):

@@ -89,22 +89,33 @@ def test_a_torn_transcript_resumes_from_its_last_whole_line(provider, bytes_lost
     assert (server.requests[0].turn + 1, saved()["solved"]) == (5, True)
 
 
-def test_an_unfinished_attempt_with_other_settings_starts_again_and_is_kept(provider):
+def test_other_settings_leave_an_unfinished_attempt_to_be_resumed(provider):
     provider(failing_at(2, fix_at_once))
     benchmark()
     server = provider(fix_at_once)
-    assert "start again" in benchmark("--max-turns", "5").said
+    benchmark("--max-turns", "5")
+    benchmark()
+    assert [seen.turn for seen in server.requests] == [0, 1, 1]
+
+
+def test_an_unfinished_attempt_with_another_prompt_starts_again_and_is_kept(provider, toy):
+    provider(failing_at(2, fix_at_once))
+    benchmark()
+    server = provider(fix_at_once)
+    (toy / "advisory.md").write_text("Other words.")
+    assert "start again" in benchmark().said
     assert [seen.turn for seen in server.requests] == [0, 1]
     [kept] = Path("results").rglob("superseded/*/*.jsonl")
     assert "outside the shelf" in kept.read_text()
 
 
 @pytest.mark.parametrize("flags", [("--max-turns", "5"), ("--temperature", "1")])
-def test_a_rerun_says_that_a_result_had_other_settings(provider, flags):
+def test_other_settings_get_a_result_of_their_own(provider, flags):
     server = provider(fix_at_once)
     benchmark()
-    assert "made with other settings" in benchmark(*flags).said
-    assert len(server.requests) == 2
+    before = RESULT.read_bytes()
+    benchmark(*flags)
+    assert (len(server.requests), len(result_names()), RESULT.read_bytes()) == (4, 2, before)
 
 
 def test_a_rerun_tells_a_new_prompt_from_a_new_version_of_the_task(toy):
@@ -152,7 +163,7 @@ def test_a_dry_run_sends_moves_and_writes_nothing(provider):
     server = provider(fix_at_once)
     ran = repair("benchmark", "--dry-run", "-m", "anthropic:claude-haiku-4-5-20251001", "local:own")
     assert "20251001: 3 attempt(s), at most 60 calls, about $1.41" in ran.said
-    assert "local:own: 3 attempt(s), at most 60 calls, price unknown" in ran.said
+    assert "local:own: 3 attempt(s), at most 60 calls, about $0.0000" in ran.said
     assert (ran.code, server.requests, Path("results").exists()) == (0, [], False)
     benchmark()
     assert "1 attempt(s), at most 20 calls" in benchmark("--dry-run", "--clean").said

@@ -12,6 +12,7 @@ from tests.support.review import (
     RUBRIC,
     Scripted,
     case,
+    manifest,
     records,
     review,
     statuses,
@@ -75,7 +76,9 @@ def test_a_result_file_that_was_edited_still_resumes(model, resave):
     before = records()
     write(OUTPUT, resave(OUTPUT.read_text()))
     review(model, repeats=2)
-    assert (records()[::2], len(model.prompts)) == (before, 6)
+    unstamped = {"graded_at": None, "planned": None}
+    assert [each | unstamped for each in records()[::2]] == [each | unstamped for each in before]
+    assert len(model.prompts) == 6
 
 
 def test_a_damaged_line_is_named_and_set_aside(model):
@@ -94,7 +97,7 @@ def test_a_damaged_line_is_named_and_set_aside(model):
 def test_other_settings_ask_again(model, settings):
     review(model)
     review(model, **vars(settings))
-    assert (len(model.prompts), len(records()), len(superseded())) == (6, 3, 3)
+    assert (len(model.prompts), len(records()), len(superseded())) == (6, 6, 0)
 
 
 def test_only_the_case_whose_code_changed_is_asked_again(model):
@@ -147,17 +150,25 @@ def test_the_cost_of_a_failed_judging_stays_on_the_record(model, judge):
     assert [len(record["judge_calls"]) for record in records()] == [3] * 3
 
 
+def test_a_mistyped_model_leaves_no_trace_in_the_next_run(model):
+    review(model)
+    before = records()
+    review({"typo": Scripted(ModelStopped("no such model", "unknown_model"))})
+    review(model)
+    assert (records(), len(model.prompts), len(superseded())) == (before, 3, 3)
+    assert [each["contestant"]["model"] for each in manifest()["planned"]] == ["model"]
+
+
 def test_records_that_a_run_would_drop_are_moved_aside_and_not_paid_for_again(model):
     review(model)
     before, notices = records(), []
-    review({"typo": Scripted(ModelStopped("unknown model"))}, notices=notices)
-    assert superseded() == before
+    suite_of(1)
+    review(model, notices=notices)
+    assert superseded() == before[1:]
     assert "superseded" in notices[0]
-    assert "To have model in it too, name every model" in notices[1]
-    review(model, limit=1)
+    suite_of(3)
     (outcome,) = review(model)
-    assert (outcome.kept, outcome.reused) == (1, 2)
-    assert (records(), len(model.prompts)) == (before, 3)
+    assert (outcome.kept, outcome.reused, len(model.prompts)) == (1, 2, 3)
 
 
 def test_fresh_asks_again_and_older_answers_never_come_back(model):

@@ -1,5 +1,6 @@
 """Both tracks, on three tasks."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +19,8 @@ from vulnmark.runs.run import Run
 from vulnmark.sandbox.choose import SandboxName
 
 DEMO_TASKS = ("CVE-2025-27516", "CVE-2025-43859", "CVE-2024-4340")
-_REPAIR_BASELINES = ("baseline:reference", "baseline:noop")
-_REVIEW_BASELINES = ("baseline:bandit", "baseline:always-safe", "baseline:always-vulnerable")
+_REPAIRERS = ("baseline:reference", "baseline:noop")
+_REVIEWERS = ("baseline:bandit", "baseline:always-safe", "baseline:always-vulnerable")
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ async def run_demo(
     **keywords: Unpack[RunKeywords],
 ) -> Demo:
     """Do what `vulnmark demo` does."""
-    names = [each for each in as_list(models) if each not in (*_REPAIR_BASELINES, *_REVIEW_BASELINES)]
-    Run(RunOptions(**keywords), progress).models.check(names)
+    names = [each for each in as_list(models) if each not in (*_REPAIRERS, *_REVIEWERS)]
+    Run(RunOptions(**keywords), progress).check(names)
     tasks = BuildKeywords(
         tasks=DEMO_TASKS, tasks_dir=bundled("tasks"), sandbox=sandbox, base_image=base_image, cluster=cluster
     )
@@ -53,14 +54,19 @@ async def run_demo(
         failed = next(each for each in validation.phases[task] if each.status == "fail")
         raise VulnmarkError(f"{task} failed validation, in {failed.phase}: {failed.detail}")
     shared: dict[str, Any] = dict(tasks, **keywords, prompt_types=["advisory"], results_dir=results)
-    repair = await run_repair([*_REPAIR_BASELINES, *names], progress=progress, **shared)
+    repair = await run_repair([*_REPAIRERS, *names], progress=progress, **shared)
     await make_cve_suite(output=suite, prompt_assumption="may-be-safe", progress=progress, **tasks)
     review = await run_suites(
-        suite, [*_REVIEW_BASELINES, *names], outputs=[results / "cve.jsonl"], progress=progress, **keywords
+        suite, [*_REVIEWERS, *names], outputs=[results / "cve.jsonl"], progress=progress, **keywords
     )
+    report = await asyncio.to_thread(report_with_page, results, Path(output, "report.html"), progress)
+    return Demo(validation, repair, review, report)
+
+
+def report_with_page(results: Path, page: Path, progress: Progress) -> MadeReport:
+    """A page that cannot be made, as without the `report` extra, must not hide results that are paid for."""
     try:
-        report = make_report(results, html=Path(output, "report.html"))
+        return make_report(results, html=page)
     except VulnmarkError as error:
         progress.notice(str(error))
-        report = make_report(results)
-    return Demo(validation, repair, review, report)
+        return make_report(results)

@@ -1,6 +1,7 @@
 """Every name here but the modules and the underscored ones is public, as `vulnmark.NAME`."""
 
-from vulnmark.api import demo, doctor, repair, results, review, suites, tasks
+from vulnmark.api import demo, doctor, repair, results, review, suites, tasks, verification
+from vulnmark.api.experiments import run as experiments
 from vulnmark.api.results import Result as Result
 from vulnmark.api.twins import of_async as _of_async, of_blocking as _of_blocking
 from vulnmark.errors import VulnmarkError as VulnmarkError
@@ -40,3 +41,6 @@ make_report, make_report_async = _of_blocking(results.make_report)
 make_charts, make_charts_async = _of_blocking(results.make_charts)
 run_demo, run_demo_async = _of_async(demo.run_demo)
 check_setup, check_setup_async = _of_blocking(doctor.check_setup)
+run_experiment, run_experiment_async = _of_async(experiments.run_experiment)
+forecast_experiment, forecast_experiment_async = _of_blocking(experiments.forecast_experiment)
+verify_results, verify_results_async = _of_async(verification.verify_results)

@@ -5,28 +5,26 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
-from vulnmark.agents.baselines import BASELINE_AGENTS
 from vulnmark.api.keywords import BuildKeywords, SandboxKeywords, sandbox_of, selected
 from vulnmark.api.results import Result, load_results
 from vulnmark.durable import exclusive
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import StrPath
 from vulnmark.models.messages import Model
-from vulnmark.models.names import is_baseline
 from vulnmark.models.routing import configured_models
 from vulnmark.repair.benchmark import open_benchmark
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.outside.grading import ToGrade, grade_all, grade_and_save, plan_grading
 from vulnmark.repair.outside.submissions import export_task
-from vulnmark.repair.plan import RepairOptions, plan_repair
-from vulnmark.repair.results import result_path
+from vulnmark.repair.plan import RepairOptions, RepairPlan, for_repair, plan_repair
+from vulnmark.runs.contestants import Contestant, contestants_of
 from vulnmark.runs.forecast import Forecast
-from vulnmark.runs.options import RunKeywords, as_list, model_names, one_of, path_or_none
+from vulnmark.runs.options import RunKeywords, as_list, check_rate, one_of, path_or_none
 from vulnmark.runs.progress import LOG_ONLY, Progress, some
 from vulnmark.runs.run import Run
-from vulnmark.runs.tally import Tally
+from vulnmark.runs.tally import Tally, gate
 from vulnmark.tasks.build import BuiltTask, open_builder
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, select_tasks
 
@@ -34,6 +32,8 @@ from vulnmark.tasks.task import PROMPT_TYPES, PromptType, select_tasks
 class RepairKeywords(RunKeywords, BuildKeywords, total=False):
     """`RepairOptions` as keywords, with those that choose tasks and a sandbox."""
 
+    name: str | None
+    system_prompt: StrPath | None
     prompt_types: Sequence[PromptType]
     max_turns: int
     results_dir: StrPath
@@ -44,7 +44,7 @@ class RepairKeywords(RunKeywords, BuildKeywords, total=False):
 class RepairRun:
     results_dir: Path
     tallies: dict[str, Tally]
-    """By model."""
+    """By the contestant's label."""
     spent_usd: float
     """By this run, on calls whose price is known."""
     failures: list[str]
@@ -56,6 +56,7 @@ async def run_repair(
     models: str | Sequence[str] = (),
     *,
     own_models: Mapping[str, Model] | None = None,
+    fail_under: float | None = None,
     progress: Progress = LOG_ONLY,
     **keywords: Unpack[RepairKeywords],
 ) -> RepairRun:
@@ -63,15 +64,18 @@ async def run_repair(
 
     `own_models` run beside `models`, under their keys.
     """
-    options, names = _options(keywords), _named_or_configured([*as_list(models), *(own_models or {})])
+    check_rate(fail_under)
+    options, contestants = _prepared([*as_list(models), *(own_models or {})], keywords)
     tasks, sandbox, folder = selected(keywords), sandbox_of(keywords), Path(options.results_dir)
     async with Run(options, progress, own_models) as run:
-        run.models.check(name for name in names if not is_baseline(name))
+        run.check(each.model for each in contestants)
         with exclusive(folder / "repair"):
-            plan = plan_repair(tasks, names, options, progress.notice)
+            plan = plan_repair(tasks, contestants, options, progress.notice)
             async with open_benchmark(plan, sandbox, run) as benchmark:
                 await run.work_through("Repairing", benchmark.lanes())
+    run.say_if_nothing_was_asked(fail_under)
     failures = [f"{task} could not be built." for task in benchmark.unbuilt_tasks]
+    failures += gate(plan.tallies, "repair", fail_under)
     if not any(tally.completed for tally in plan.tallies.values()):
         failures.append("No attempt was completed.")
     return RepairRun(folder, plan.tallies, run.budget.spent_usd, failures, run.budget.is_spent)
@@ -80,18 +84,20 @@ async def run_repair(
 @dataclass(frozen=True)
 class RepairForecast:
     attempts: Mapping[str, int]
-    """How many each model has yet to make."""
+    """By label, how many each contestant has yet to make."""
     calls: list[Forecast]
+
+    @classmethod
+    def of(cls, plan: RepairPlan) -> Self:
+        return cls(Counter(attempt.label for attempt in plan.to_do), plan.forecasts())
 
 
 def forecast_repair(
     models: str | Sequence[str] = (), *, progress: Progress = LOG_ONLY, **keywords: Unpack[RepairKeywords]
 ) -> RepairForecast:
     """Do what `vulnmark repair benchmark --dry-run` does."""
-    plan = plan_repair(
-        selected(keywords), _named_or_configured(as_list(models)), _options(keywords), progress.notice
-    )
-    return RepairForecast(Counter(attempt.model for attempt in plan.to_do), plan.forecasts())
+    options, contestants = _prepared(as_list(models), keywords)
+    return RepairForecast.of(plan_repair(selected(keywords), contestants, options, progress.notice))
 
 
 async def export_tasks(
@@ -124,7 +130,10 @@ async def grade_work(
 ) -> RepairRun:
     """Do what `vulnmark repair grade` does: grade outside work, or regrade a results folder in place."""
     prompt_type = None if prompt_type is None else one_of("prompt-type", prompt_type, PROMPT_TYPES)
-    plan = plan_grading(Path(work), selected(keywords), _label(model), prompt_type, Path(results_dir))
+    are_named = any(keywords.get(name) for name in ("tasks", "cwes", "published_after"))
+    plan = plan_grading(
+        Path(work), selected(keywords), _label(model), prompt_type, Path(results_dir), are_named
+    )
     if left := plan.without_patch:
         progress.notice(f"{len(left)} result(s) hold no patch and are left, such as {left[0]}.")
     if unknown := sorted(plan.unknown_tasks):
@@ -151,26 +160,24 @@ async def grade_patch(
     """Do what `vulnmark repair grade` does with one unified diff, building the task if need be."""
     model, prompt_type = _label(model), one_of("prompt-type", prompt_type, PROMPT_TYPES)
     [chosen] = select_tasks(path_or_none(tasks_dir), [task])
-    path = result_path(Path(results_dir), chosen.id, model, prompt_type)
-    entry = ToGrade(chosen, model, patch.encode() if isinstance(patch, str) else patch, prompt_type, 1, path)
-    with exclusive(path.parent / "repair"):
+    work = patch.encode() if isinstance(patch, str) else patch
+    with exclusive(Path(results_dir, "repair")):
+        entry = ToGrade.outside(chosen, model, work, prompt_type, 1, Path(results_dir))
         async with open_builder(sandbox_of(keywords), [chosen]) as builder:
             await grade_and_save(await open_grader(await builder.build(chosen)), entry)
-    return load_results(path)[0]
+    return load_results(entry.path)[0]
 
 
-def _options(keywords: Mapping[str, Any]) -> RepairOptions:
-    return RepairOptions(**{name: keywords[name] for name in keywords.keys() - BuildKeywords.__annotations__})
-
-
-def _named_or_configured(models: Sequence[str]) -> list[str]:
+def _prepared(models: Sequence[str], keywords: Mapping[str, Any]) -> tuple[RepairOptions, list[Contestant]]:
+    given = {key: keywords[key] for key in keywords.keys() - BuildKeywords.__annotations__}
+    name, system_prompt = given.pop("name", None), given.pop("system_prompt", None)
+    options = RepairOptions(**given)
     if not (names := models or configured_models()):
         raise UsageError(
             "No model is configured. Give --model (baseline:reference needs no key), or set VULNMARK_MODELS."
         )
-    for name in set(filter(is_baseline, model_names(names))) - BASELINE_AGENTS.keys():
-        raise VulnmarkError(f"{name} is not a repair baseline. They are {' and '.join(BASELINE_AGENTS)}.")
-    return model_names(names)
+    contestants = contestants_of(names, options.settings, name, system_prompt)
+    return options, [for_repair(each, options.max_turns) for each in contestants]
 
 
 def _label(model: str) -> str:

@@ -5,17 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+from vulnmark.errors import UsageError
 from vulnmark.files import StrPath
 from vulnmark.models.messages import Model
+from vulnmark.models.names import is_baseline
+from vulnmark.models.routing import provider_of
 from vulnmark.review.baselines.models import baselines_among
 from vulnmark.review.dry_run import SuiteForecast, forecast_suite
 from vulnmark.review.grading.judge import DEFAULT_JUDGE_MODEL, checked_judge
 from vulnmark.review.judge_check.agreement import summarise
 from vulnmark.review.judge_check.answers import BUNDLED_ANSWERS, load_answers
 from vulnmark.review.judge_check.checking import judge_labelled_answers
-from vulnmark.review.plan import ReviewOptions, plan_run
+from vulnmark.review.plan import ReviewOptions, SuitePlan, plan_run
 from vulnmark.review.runner import SuiteSummary, open_suites
-from vulnmark.runs.options import RunKeywords, RunOptions, as_list, check_rate
+from vulnmark.runs.contestants import contestants_of
+from vulnmark.runs.options import RunKeywords, RunOptions, as_list, check_rate, model_names
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.run import Run
 from vulnmark.runs.scheduler import interruptible
@@ -23,10 +27,14 @@ from vulnmark.runs.tally import gate
 
 
 class ReviewKeywords(RunKeywords, total=False):
-    """`ReviewOptions`, as keywords."""
+    """`ReviewOptions` as keywords, with those that make a contestant."""
 
     limit: int | None
+    name: str | None
+    system_prompt: StrPath | None
+    judge: bool | None
     judge_model: str | None
+    judge_max_tokens: int | None
     fresh: bool
     allow_paths: Sequence[StrPath]
 
@@ -55,16 +63,21 @@ async def run_suites(
     `own_models` run beside `models`, under their keys. One whose key is `judge_model` only judges.
     """
     check_rate(fail_under)
-    own, options = own_models or {}, ReviewOptions(**keywords)
-    names = [*as_list(models), *(name for name in own if name != options.judge_model)]
+    own = own_models or {}
+    names = [*as_list(models), *(name for name in own if name != keywords.get("judge_model"))]
     with interruptible():
-        plans = plan_run(as_list(suites), names, options, as_list(outputs), progress.notice)
+        plans = _plan(suites, names, outputs, progress, keywords)
+    options, names = plans[0].options, [each.model for each in plans[0].contestants]
     summaries = []
-    async with Run(options, progress, {**baselines_among(set(plans[0].models) - set(own)), **own}) as run:
+    async with Run(options, progress, {**baselines_among(set(names) - set(own)), **own}) as run:
+        run.check(filter(None, [*names, options.judge_model]))
         with open_suites(plans, run) as suite_runs:
-            for suite in suite_runs:
-                await run.work_through(suite.name, suite.lanes())
-                summaries.append(suite.finish())
+            # Under a budget the suites take turns, so that it does not all go to the first.
+            for group in [[each] for each in suite_runs] if options.max_cost is None else [suite_runs]:
+                lanes = [lane for suite in group for lane in suite.lanes()]
+                await run.work_through(", ".join(suite.name for suite in group), lanes)
+                summaries += [suite.finish() for suite in group]
+    run.say_if_nothing_was_asked(fail_under)
     failures = [reason for each in summaries for reason in gate(each.tallies, each.name, fail_under)]
     if not any(tally.completed for each in summaries for tally in each.tallies.values()):
         failures = ["No case was completed."]
@@ -80,10 +93,33 @@ def forecast_suites(
     **keywords: Unpack[ReviewKeywords],
 ) -> list[SuiteForecast]:
     """Do what `vulnmark run --dry-run` does."""
-    plans = plan_run(
-        as_list(suites), as_list(models), ReviewOptions(**keywords), as_list(outputs), progress.notice
+    return [forecast_suite(plan) for plan in _plan(suites, as_list(models), outputs, progress, keywords)]
+
+
+def _plan(
+    suites: StrPath | Sequence[StrPath],
+    models: Sequence[str],
+    outputs: Sequence[StrPath],
+    progress: Progress,
+    keywords: Mapping[str, Any],
+) -> list[SuitePlan]:
+    given = dict(keywords)
+    name, system_prompt = given.pop("name", None), given.pop("system_prompt", None)
+    if given.pop("judge", False) and given.get("judge_model") is None:
+        given["judge_model"] = _default_judge(model_names(models))
+    options = ReviewOptions(**given)
+    contestants = contestants_of(models, options.settings, name, system_prompt)
+    return plan_run(as_list(suites), contestants, options, as_list(outputs), progress.notice)
+
+
+def _default_judge(models: Sequence[str]) -> str:
+    """The judge sees the code, which goes only to a provider that the user named."""
+    if provider_of(DEFAULT_JUDGE_MODEL) in {provider_of(model) for model in models if not is_baseline(model)}:
+        return DEFAULT_JUDGE_MODEL
+    raise UsageError(
+        f"The default judge, {DEFAULT_JUDGE_MODEL}, would send your code to OpenRouter, which no model "
+        "of this run uses. Name a judge with --judge-model."
     )
-    return [forecast_suite(plan) for plan in plans]
 
 
 @dataclass(frozen=True)
@@ -96,7 +132,7 @@ class JudgeCheck:
 
 
 async def check_judge(
-    judge_model: str = DEFAULT_JUDGE_MODEL,
+    judge_model: str | None = None,
     *,
     own_models: Mapping[str, Model] | None = None,
     answers: StrPath | None = None,
@@ -109,9 +145,12 @@ async def check_judge(
 ) -> JudgeCheck:
     """Do what `vulnmark check-judge` does."""
     check_rate(fail_under)
+    if judge_model is None:
+        judge_model = _default_judge([]) if answers else DEFAULT_JUDGE_MODEL
     judge_model, options = checked_judge(judge_model), RunOptions(**keywords)
     labelled = load_answers(Path(answers or BUNDLED_ANSWERS), [Path(each) for each in as_list(allow_paths)])
     async with Run(options, progress, own_models) as run:
+        run.check([judge_model])
         judged = await judge_labelled_answers(run, judge_model, labelled, Path(output), fresh)
     figures = summarise(judged, judge_model)
     rate, failures = figures["judge_alone"]["rate"], []

@@ -23,6 +23,7 @@ from vulnmark.review.builders.cve.pairs import write_cve_suites
 from vulnmark.runs.options import as_list
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
+from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.tasks.build import BUILDS_AT_ONCE, BuiltTask, open_builder
 from vulnmark.tasks.task import Task, select_tasks
 
@@ -161,9 +162,19 @@ async def make_cve_suite(
     **keywords: Unpack[BuildKeywords],
 ) -> WrittenSuites:
     """Do what `vulnmark cve-suite` does. A pair needs the source alone, so no test is run."""
-    path, assumption, tasks = Path(output), assumption_of(prompt_assumption), selected(keywords)
+    assumption = assumption_of(prompt_assumption)
+    return await cve_suite_of(selected(keywords), sandbox_of(keywords), Path(output), assumption, progress)
+
+
+async def cve_suite_of(
+    tasks: Sequence[Task],
+    sandbox: SandboxChoice,
+    path: Path,
+    assumption: AssumptionChoice,
+    progress: Progress,
+) -> WrittenSuites:
     suite_paths(path, assumption)
-    async with open_builder(sandbox_of(keywords), tasks) as builder:
+    async with open_builder(sandbox, tasks) as builder:
         built = await builder.build_each(tasks, _as_built, progress)
     if not built:
         raise VulnmarkError("No task could be built, so no suite was written.")

@@ -15,6 +15,7 @@ _EXAMPLES = """Examples:
 
 ```
 vulnmark demo
+vulnmark eval examples/experiment.yml
 vulnmark run examples/basic.yml -m openai:gpt-5.5
 vulnmark repair benchmark --model anthropic:claude-opus-4.7 --max-cost 20
 vulnmark report results --html report.html
@@ -23,6 +24,7 @@ vulnmark report results --html report.html
 _COMMANDS = {
     "Start here": {
         "demo": ("demo:demo", "Try both tracks on three real CVEs, with no key."),
+        "eval": ("experiment:evaluate", "Run an experiment: both tracks, one budget, one report."),
         "doctor": ("doctor:doctor", "Check the sandboxes, the keys and the cache."),
     },
     "Review": {
@@ -38,6 +40,7 @@ _COMMANDS = {
     },
     "Results": {
         "report": ("results:report", "Summarise results of either track."),
+        "verify": ("experiment:verify", "Check stored verdicts by grading again."),
         "charts": ("results:charts", "Write the report's charts as SVG files."),
     },
 }

@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from vulnmark.runs.options import RunOptions
 
 AllowPaths = Annotated[Sequence[Path], Parameter(name="--allow-path", show_default=False)]
+Prices = Annotated[tuple[str, ...], Parameter(name="--price", show_default=False)]
 SEVERAL = Parameter(consume_multiple=True, show_default=False)
 
 
@@ -29,7 +30,18 @@ class ModelFlags:
     provider_concurrency: str = "auto"
     """Requests in flight per provider: a number, or auto to adapt to rate limits."""
     max_cost: float | None = RunOptions.max_cost
-    """Start no new work once this many US dollars are spent. The run can be resumed."""
+    """The budget in US dollars. Work that it cannot pay for is not started, and the run can be resumed."""
+    prices: Prices = ()
+    """MODEL=INPUT,OUTPUT: a model's price, in US dollars a million tokens. Repeatable."""
+
+
+@Parameter(name="*", group="Contestant")
+@dataclass(frozen=True)
+class ContestantFlags:
+    name: str | None = None
+    """What reports call this model with these settings. It needs a single -m."""
+    system_prompt: Path | None = None
+    """A file whose text is the system prompt. In repair it replaces the agent's own."""
 
 
 def keywords_of(flags: Mapping[str, Any], *own: str) -> dict[str, Any]:

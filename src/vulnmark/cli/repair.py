@@ -1,14 +1,16 @@
 """The commands that make repair results: `benchmark`, and `export` and `grade` for outside agents."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
+from rich.prompt import Confirm
 
 from vulnmark.api import repair as api
 from vulnmark.cli.console import TERMINAL, say
-from vulnmark.cli.flags import SEVERAL, ModelFlags, keywords_of
+from vulnmark.cli.flags import SEVERAL, ContestantFlags, ModelFlags, keywords_of
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.cli.task_flags import SandboxFlags, TaskFlags, UnusedResultsDir
 from vulnmark.repair.plan import TOKENS_ADDED_PER_TURN, RepairOptions
@@ -26,7 +28,9 @@ def benchmark(
     workers: int = RepairOptions.workers,
     clean: bool = False,
     dry_run: bool = False,
+    fail_under: float | None = None,
     results_dir: Path = Path("results"),
+    contestant: ContestantFlags = ContestantFlags(),
     selection: TaskFlags = TaskFlags(),
     sandbox: SandboxFlags = SandboxFlags(),
     calls: ModelFlags = ModelFlags(),
@@ -43,17 +47,30 @@ def benchmark(
         workers: Attempts in flight at once. Test runs are limited separately, to one a core.
         clean: Start this selection again. Its results are first moved to a `superseded` folder.
         dry_run: Say what would be done and roughly what it would cost, and stop.
+        fail_under: Exit with 1 if a solve rate is below this, from 0 to 1, or too much is missing.
         results_dir: Where the result files go.
     """
-    keywords = vars(calls) | vars(selection) | vars(sandbox)
-    keywords.update(prompt_types=prompt_type, max_turns=max_turns, repeats=repeats, workers=workers)
-    keywords.update(clean=clean, results_dir=results_dir, progress=TERMINAL)
+    keywords = keywords_of(locals(), "model", "prompt_type", "dry_run", "fail_under")
+    keywords.update(prompt_types=prompt_type, progress=TERMINAL)
     if dry_run:
         show_repair_forecast(api.forecast_repair(model, **keywords))
         return 0
-    ran = run_until_signalled(api.run_repair(model, **keywords))
+    if not model and calls.max_cost is None and not _is_wanted(api.forecast_repair(**keywords)):
+        return 1
+    ran = run_until_signalled(api.run_repair(model, fail_under=fail_under, **keywords))
     show_repair(ran, clean)
     return exit_code(ran.failures)
+
+
+def _is_wanted(forecast: api.RepairForecast) -> bool:
+    """Nobody named these models or a budget, so the cost is shown first."""
+    if not any(each.calls for each in forecast.calls):
+        return True
+    show_repair_forecast(forecast, "No --model or --max-cost was given.")
+    try:
+        return not sys.stdin.isatty() or Confirm.ask("Start?", default=False)
+    except EOFError:
+        return False
 
 
 def show_repair(ran: api.RepairRun, clean: bool = False) -> None:
@@ -67,12 +84,12 @@ def show_repair(ran: api.RepairRun, clean: bool = False) -> None:
         say(f"For the full report: vulnmark report {shlex.quote(str(ran.results_dir))}")
 
 
-def show_repair_forecast(forecast: api.RepairForecast) -> None:
+def show_repair_forecast(forecast: api.RepairForecast, remark: str = "Nothing was built or sent.") -> None:
     for each in forecast.calls:
         calls = f"at most {each.calls} calls, {rough_cost(each)}" if each.calls else "no calls"
-        say(f"{each.model}: {forecast.attempts[each.model]} attempt(s), {calls}")
+        say(f"{each.label}: {forecast.attempts[each.label]} attempt(s), {calls}")
     say(
-        "Nothing was built or sent. Costs assume no caching, and that every turn is used, adds "
+        f"{remark} Costs assume no caching, and that every turn is used, adds "
         f"{TOKENS_ADDED_PER_TURN} tokens and writes {REPLY_TOKENS}."
     )
 

@@ -14,11 +14,10 @@ from cyclopts import Parameter
 from vulnmark.api import review as api
 from vulnmark.api.review import ReviewRun, forecast_suites, run_suites
 from vulnmark.cli.console import TERMINAL, say, warn
-from vulnmark.cli.flags import AllowPaths, ModelFlags, keywords_of
+from vulnmark.cli.flags import AllowPaths, ContestantFlags, ModelFlags, Prices, keywords_of
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.errors import Interrupted
 from vulnmark.review.dry_run import SuiteForecast
-from vulnmark.review.grading.judge import DEFAULT_JUDGE_MODEL
 from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS
 from vulnmark.runs.options import RunOptions
 from vulnmark.runs.scheduler import run_until_signalled
@@ -37,17 +36,19 @@ def run(
     limit: int | None = None,
     repeats: int = 1,
     workers: int = RunOptions.workers,
-    judge: Annotated[bool, Parameter(negative="--no-judge")] = False,
-    judge_model: str = DEFAULT_JUDGE_MODEL,
+    judge: Annotated[bool | None, Parameter(negative="--no-judge")] = None,
+    judge_model: str | None = None,
+    judge_max_tokens: int | None = None,
     fresh: bool = False,
     dry_run: bool = False,
     fail_under: float | None = None,
     allow_paths: AllowPaths = (),
+    contestant: ContestantFlags = ContestantFlags(),
     calls: ModelFlags = ModelFlags(),
 ) -> int:
     """Ask models to review the cases of one or more suites. Run it again to resume or regrade.
 
-    Example: `vulnmark run examples/basic.yml -m openai:gpt-5.5 -m baseline:bandit --judge`
+    Example: `vulnmark run examples/basic.yml -m openai:gpt-5.5 -m baseline:bandit`
 
     Args:
         suites: Suite files in YAML.
@@ -58,17 +59,16 @@ def run(
         repeats: Ask each case this many times.
         workers: Cases in flight at once.
         judge: Let a model grade answers against the rubrics, in place of the scorers.
-        judge_model: The model that judges.
+        judge_model: The model that judges, which turns the judge on. By default openai/gpt-mini-latest,
+            if a model of the run is at OpenRouter too.
+        judge_max_tokens: Cap on the tokens of one verdict. By default it fits the judge's context.
         fresh: Set saved answers aside and ask again.
         dry_run: Show what would be sent, the number of calls and a rough cost. Needs no key.
-        fail_under: Exit with 1 if a model's pass rate on a suite is below this, from 0 to 1.
+        fail_under: Exit with 1 if a pass rate on a suite is below this, from 0 to 1, or too much is missing.
         allow_paths: Another file or folder that the suites may send code from. Repeatable.
     """
-    if judge_model != DEFAULT_JUDGE_MODEL and not judge:
-        warn("--judge-model has no effect without --judge.")
-    keywords: dict[str, Any] = dict(vars(calls), outputs=output, allow_paths=allow_paths)
-    keywords.update(limit=limit, repeats=repeats, workers=workers, fresh=fresh)
-    keywords.update(judge_model=judge_model if judge else None, progress=TERMINAL)
+    keywords = keywords_of(locals(), "suites", "model", "output", "dry_run", "fail_under")
+    keywords.update(outputs=output, judge_model=None if judge is False else judge_model, progress=TERMINAL)
     if dry_run:
         for forecast in forecast_suites(suites, model, **keywords):
             show_forecast(forecast)
@@ -121,7 +121,7 @@ def show_forecast(forecast: SuiteForecast) -> None:
         say(textwrap.indent(opening, "  | ", bool))
     for calls in filter(None, [*forecast.answers, forecast.verdicts]):
         size = f"{calls.calls} call(s), about {calls.input_tokens:,} tokens in"
-        say(f"{'judge ' * (calls is forecast.verdicts)}{calls.model}: {size}, {rough_cost(calls)}")
+        say(f"{calls.label}: {size}, {rough_cost(calls)}")
     say(
         f"Costs assume {CHARACTERS_PER_TOKEN} characters a token and {REPLY_TOKENS} tokens an answer. "
         "Reasoning can multiply them. Nothing was sent or written.\n"
@@ -134,7 +134,7 @@ def _short(path: Path) -> str:
 
 def check_judge(
     *,
-    judge_model: str = DEFAULT_JUDGE_MODEL,
+    judge_model: str | None = None,
     answers: Path | None = None,
     output: Annotated[Path, Parameter(alias="-o")] = Path("results/judge-check/verdicts.jsonl"),
     as_json: Annotated[bool, Parameter(name="--json")] = False,
@@ -145,6 +145,7 @@ def check_judge(
     timeout: float = ModelFlags.timeout,
     retries: int = ModelFlags.retries,
     max_cost: float | None = None,
+    prices: Prices = (),
 ) -> int:
     """Measure a judge against labelled answers: agreement, kappa and the misses.
 
@@ -156,7 +157,7 @@ def check_judge(
     ```
 
     Args:
-        judge_model: The model that judges.
+        judge_model: The model that judges. For the bundled answers, by default openai/gpt-mini-latest.
         answers: A YAML file of your own labelled answers. By default, the 60 model-labelled ones in vulnmark.
         output: Where verdicts are saved. A second run asks only for those that it lacks.
         as_json: Print the result as JSON.
@@ -167,7 +168,8 @@ def check_judge(
         workers: Answers in flight at once.
         timeout: Seconds to wait for one reply.
         retries: Further tries after a passing failure.
-        max_cost: Start no new work once this many US dollars are spent.
+        max_cost: The budget in US dollars.
+        prices: MODEL=INPUT,OUTPUT: the judge's price, in US dollars a million tokens.
     """
     checked = run_until_signalled(api.check_judge(progress=TERMINAL, **keywords_of(locals(), "as_json")))
     if as_json:

@@ -7,12 +7,14 @@ from vulnmark.runs.forecast import Forecast
 from vulnmark.runs.tally import Tally
 
 _REASON_SHOWN = 300
-_PASSING_ERRORS = ("model_error", "judge_error", "sandbox_error")
+_PASSING_ERRORS = ("model_error", "blocked", "judge_error", "sandbox_error")
 
 
 def show_errors(tally: Tally) -> None:
     for status, reason in tally.first_errors.items():
         say(f"  {tally.statuses[status]} {status}: {' '.join(reason[:_REASON_SHOWN].split())}")
+    if not tally.is_enough:
+        say(f"  Only {tally.completed} of {tally.planned} done, so this rate is unranked.")
 
 
 def show_what_is_left(

@@ -1,7 +1,7 @@
 """Which attempts a benchmark holds, and which of them are yet to be made. Nothing here builds or calls."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -9,9 +9,22 @@ from pathlib import Path
 
 from vulnmark.agents.baselines import BASELINE_AGENTS
 from vulnmark.agents.transcript import has_paid_turns, was_begun_with
+from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath
+from vulnmark.models.endings import should_ask_again
 from vulnmark.models.ledger import CallPolicy
-from vulnmark.repair.results import RepairResult, load_result, result_path, transcript_path
+from vulnmark.models.names import is_baseline
+from vulnmark.repair.results import (
+    DEFAULT_MAX_TURNS,
+    TOOL_AGENT,
+    PlannedRepairs,
+    RepairResult,
+    load_result,
+    own_result_path,
+    result_path,
+    transcript_path,
+)
+from vulnmark.runs.contestants import Contestant, labels
 from vulnmark.runs.forecast import REPLY_TOKENS, Forecast
 from vulnmark.runs.options import RunOptions, as_list, check_count, one_of
 from vulnmark.runs.tally import Tally
@@ -25,7 +38,7 @@ TOKENS_ADDED_PER_TURN = 2000
 class RepairOptions(RunOptions):
     workers: int = 20
     prompt_types: Sequence[PromptType] = PROMPT_TYPES
-    max_turns: int = 20
+    max_turns: int = DEFAULT_MAX_TURNS
     results_dir: StrPath = "results"
     clean: bool = False
     """Set this selection's results aside and start again."""
@@ -43,21 +56,25 @@ class RepairOptions(RunOptions):
 
 @dataclass(frozen=True)
 class Attempt:
-    """One model, on one task, with one prompt, once."""
+    """One contestant, on one task, with one prompt, once."""
 
     task: Task
-    model: str
+    contestant: Contestant
+    label: str
     prompt_type: PromptType
     repeat: int
     prompt: str
-    options: RepairOptions
     path: Path
 
     @property
+    def case(self) -> tuple[str, str]:
+        return self.task.id, self.prompt_type
+
+    @property
     def settings(self) -> dict[str, object]:
-        if self.model in BASELINE_AGENTS:
+        if self.contestant.agent is None:
             return {}
-        return {**asdict(self.options.settings), "max_turns": self.options.max_turns}
+        return {**asdict(self.contestant.settings), "max_turns": self.contestant.max_turns}
 
     @property
     def resume_key(self) -> str:
@@ -67,10 +84,10 @@ class Attempt:
             meta.repo.vulnerable_sha if meta.repo else None,
             meta.releases.vulnerable.sha256 if meta.releases else None,
         )
-        return digest_of(source, self.prompt, self.settings)
+        return digest_of(source, self.prompt, self.settings, *filter(None, [self.contestant.system_prompt]))
 
     def __str__(self) -> str:
-        return f"{self.model} :: {self.task.id} {self.prompt_type}" + (
+        return f"{self.label} :: {self.task.id} {self.prompt_type}" + (
             f" #{self.repeat}" if self.repeat > 1 else ""
         )
 
@@ -78,75 +95,125 @@ class Attempt:
 @dataclass
 class RepairPlan:
     options: RepairOptions
-    models: list[str]
-    attempts: list[Attempt]
+    contestants: list[Contestant]
+    planned: PlannedRepairs
+    tallies: dict[str, Tally]
+    """By the contestant's label. At first, of the finished attempts alone."""
+    attempts: list[Attempt] = field(default_factory=list)
     to_do: list[Attempt] = field(default_factory=list)
-    tallies: dict[str, Tally] = field(default_factory=dict)
-    """By model. At first, of the finished attempts alone."""
+    to_regrade: list[Attempt] = field(default_factory=list)
+    """Finished, but graded with another version of the task."""
+    to_rename: list[Attempt] = field(default_factory=list)
 
     def forecasts(self) -> list[Forecast]:
         """As if every turn were used, with no caching."""
-        turns, forecasts = self.options.max_turns, {model: Forecast(model) for model in self.models}
+        forecasts = {
+            label: Forecast(each.model, self.options.policy.prices, label)
+            for label, each in zip(self.tallies, self.contestants, strict=True)
+        }
         for attempt in self.to_do:
-            if attempt.model not in BASELINE_AGENTS:
-                forecasts[attempt.model].add(TOKENS_ADDED_PER_TURN * (turns + 1) // 2, REPLY_TOKENS, turns)
+            turns = attempt.contestant.max_turns or 0
+            forecasts[attempt.label].add(TOKENS_ADDED_PER_TURN * (turns + 1) // 2, REPLY_TOKENS, turns)
         return list(forecasts.values())
 
 
-def plan_repair(
-    tasks: Sequence[Task], models: Sequence[str], options: RepairOptions, notify: Callable[[str], None]
-) -> RepairPlan:
-    folder = Path(options.results_dir)
-    choices = product(models, range(1, options.repeats + 1), options.prompt_types, tasks)
-    attempts = [
-        Attempt(
-            task,
-            model,
-            kind,
-            repeat,
-            task.prompt(kind),
-            options,
-            result_path(folder, task.id, model, kind, repeat),
+def for_repair(contestant: Contestant, max_turns: int) -> Contestant:
+    """With the agent that it has on this track."""
+    if contestant.model in BASELINE_AGENTS:
+        return contestant
+    if is_baseline(contestant.model):
+        raise VulnmarkError(
+            f"{contestant.model} is not a repair baseline. They are {' and '.join(BASELINE_AGENTS)}."
         )
-        for model, repeat, kind, task in choices
-    ]
-    plan = RepairPlan(options, list(models), attempts)
-    plan.tallies = {model: Tally(len(attempts) // len(models)) for model in models}
+    return contestant.model_copy(
+        update={"agent": contestant.agent or TOOL_AGENT, "max_turns": contestant.max_turns or max_turns}
+    )
+
+
+def plan_repair(
+    tasks: Sequence[Task],
+    contestants: list[Contestant],
+    options: RepairOptions,
+    notify: Callable[[str], None],
+) -> RepairPlan:
+    folder, label_of = Path(options.results_dir), labels(contestants)
+    choices = list(product(range(1, options.repeats + 1), options.prompt_types, tasks))
+    planned = PlannedRepairs(
+        tasks=[task.id for task in tasks], prompt_types=list(options.prompt_types), repeats=options.repeats
+    )
+    plan = RepairPlan(
+        options, contestants, planned, {label: Tally(len(choices)) for label in label_of.values()}
+    )
     remarks: dict[str, list[Attempt]] = defaultdict(list)
-    for attempt in attempts:
-        result = load_result(attempt.path) if attempt.path.exists() and not options.clean else None
-        if result and result.status == "completed":
-            plan.tallies[attempt.model].add(result.status, result.is_solved)
-        else:
-            plan.to_do.append(attempt)
-        for remark in () if options.clean else _remarks_on(attempt, result):
-            remarks[remark].append(attempt)
+    taken: set[Path] = set()
+    # A contestant at the defaults has the first claim on the usual file names.
+    for contestant in sorted(contestants, key=lambda each: not _has_defaults(each)):
+        for repeat, kind, task in choices:
+            usual = result_path(folder, task.id, contestant.model, kind, repeat)
+            attempt = Attempt(
+                task, contestant, label_of[contestant.identity], kind, repeat, task.prompt(kind), usual
+            )
+            attempt, result = _placed(attempt, taken)
+            taken.add(attempt.path)
+            plan.attempts.append(attempt)
+            if options.clean:
+                plan.to_do.append(attempt)
+                continue
+            for remark in _sort_into(plan, attempt, result):
+                remarks[remark].append(attempt)
     for remark, about in remarks.items():
         notify(f"{len(about)} {remark.format(about[0])}")
     return plan
 
 
-def _remarks_on(attempt: Attempt, result: RepairResult | None) -> Iterator[str]:
-    """Each follows a number of attempts, and may have a place for the first of them."""
+def _has_defaults(contestant: Contestant) -> bool:
+    return contestant.identity == for_repair(Contestant(model=contestant.model), DEFAULT_MAX_TURNS).identity
+
+
+def _placed(attempt: Attempt, taken: Collection[Path]) -> tuple[Attempt, RepairResult | None]:
+    """The attempt at a path that holds no other contestant's work, and the result that is there."""
+    usual = attempt.path
+    own = own_result_path(
+        usual.parent, attempt.task.id, attempt.contestant, attempt.prompt_type, attempt.repeat
+    )
+    if not (own.exists() or transcript_path(own).exists() or usual in taken):
+        if usual.exists():
+            if (result := load_result(usual)).made_by.identity == attempt.contestant.identity:
+                return attempt, result
+        elif not has_paid_turns(turns := transcript_path(usual)) or was_begun_with(turns, attempt.resume_key):
+            return attempt, None
+    return replace(attempt, path=own), load_result(own) if own.exists() else None
+
+
+def _sort_into(plan: RepairPlan, attempt: Attempt, result: RepairResult | None) -> Iterator[str]:
+    """Yields remarks. Each follows a number of attempts, and may have a place for the first of them."""
     if result is None or result.status != "completed":
-        transcript = transcript_path(attempt.path)
-        if has_paid_turns(transcript) and was_begun_with(transcript, attempt.resume_key):
-            yield "unfinished attempt(s) go on from their last saved turn."
-        elif has_paid_turns(transcript):
-            yield (
-                "unfinished attempt(s) were begun with other settings, prompt or source, "
-                "and start again, such as {}."
-            )
+        plan.to_do.append(attempt)
+        if has_paid_turns(transcript := transcript_path(attempt.path)):
+            if was_begun_with(transcript, attempt.resume_key):
+                yield "unfinished attempt(s) go on from their last saved turn."
+            else:
+                yield "unfinished attempt(s) have a new prompt or source, and start again, such as {}."
+        return
+    last_call = result.turns[-1].call if result.turns else None
+    if (
+        not (result.run or result.is_solved)
+        and last_call
+        and should_ask_again(last_call, attempt.contestant.settings)
+    ):
+        plan.to_do.append(attempt)
+        yield "attempt(s) were ended by the old default cap or a provider's filter, and are made again."
         return
     yield "attempt(s) are already finished."
     remedy = "Use --clean to make them again, or another --results-dir to keep both."
     if result.format_version is None:
         yield "of them were made by CVE-Bench's own agent, such as {}. " + remedy
-        return
-    if result.task_digest != attempt.task.digest:
-        yield (
-            "of them were graded with another version of the task, such as {}. "
-            "`vulnmark repair grade` on the results folder regrades saved patches with no model call."
-        )
-    if (result.settings, result.prompt) != (attempt.settings, attempt.prompt):
-        yield "of them were made with other settings or another prompt, such as {}. " + remedy
+    elif result.prompt != attempt.prompt:
+        yield "of them were made with another prompt, such as {}. " + remedy
+    if attempt.contestant.name not in (None, result.made_by.name):
+        plan.to_rename.append(attempt)
+    if result.patch is not None and result.task_digest != attempt.task.digest:
+        plan.to_regrade.append(attempt)
+        yield "of them were graded with another version of the task, and are regraded with no model call."
+    else:
+        plan.tallies[attempt.label].add(attempt.case, result.status, result.is_solved)

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
@@ -12,8 +12,13 @@ from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json, validated
 from vulnmark.limits import RESULT_RECORD_BYTES
+from vulnmark.models.messages import Settings
+from vulnmark.runs.contestants import Contestant, RunStamp
+from vulnmark.tasks.task import Task
 
 FORMAT_VERSION = 1
+TOOL_AGENT = "tools"
+DEFAULT_MAX_TURNS = 20
 
 # A local model's name may be a path, and a file name ends at 255 bytes.
 _LONGEST_MODEL_NAME = 160
@@ -23,6 +28,7 @@ Failure = Literal[
     "tampered",
     "refused",
     "patch_not_applied",
+    "no_prediction",
     "no_edit",
     "hit_cap",
     "broke_other_tests",
@@ -52,6 +58,24 @@ class TaskFacts(_Stored):
     cvss: float | None = None
     published: str | None = None
 
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        meta = task.meta
+        return cls(
+            package=task.package,
+            cwe=meta.cwe,
+            cvss=meta.cvss,
+            published=meta.published.isoformat() if meta.published else None,
+        )
+
+
+class PlannedRepairs(_Stored):
+    """What a run meant a contestant to do: each of these tasks, with each prompt, so many times."""
+
+    tasks: list[str]
+    prompt_types: list[str]
+    repeats: int
+
 
 class RepairResult(_Stored):
     cve_id: str
@@ -67,7 +91,7 @@ class RepairResult(_Stored):
     """None in a file that CVE-Bench wrote."""
     repeat: int = 1
     status: str = "completed"
-    """`completed`, `model_error`, `sandbox_error` or `context_overflow`. Only the first counts in a rate."""
+    """`completed`, or the kind of error. Only the first counts in a rate."""
     error: str | None = None
     solved: bool | None = None
     failure: Failure | None = None
@@ -83,6 +107,21 @@ class RepairResult(_Stored):
     python: str | None = None
     sandbox: str | None = None
     settings: dict[str, Any] = {}
+    contestant: Contestant | None = None
+    run: RunStamp | None = None
+    """The run that made the patch."""
+    graded_at: str | None = None
+    planned: PlannedRepairs | None = None
+
+    @property
+    def made_by(self) -> Contestant:
+        """Also for a result that does not name its contestant."""
+        if self.contestant:
+            return self.contestant
+        if self.format_version is None:
+            return Contestant.of(self.model_id, Settings(), agent=TOOL_AGENT, max_turns=DEFAULT_MAX_TURNS)
+        agent = TOOL_AGENT if self.settings else None
+        return validated(Contestant, {**self.settings, "model": self.model_id, "agent": agent}, "settings")
 
     @property
     def is_solved(self) -> bool:
@@ -106,6 +145,13 @@ def result_path(folder: Path, task_id: str, model: str, prompt_type: str, repeat
     if len(name) > _LONGEST_MODEL_NAME:
         name = f"{name[: _LONGEST_MODEL_NAME - 17]}-{hashlib.sha256(name.encode()).hexdigest()[:16]}"
     return folder / f"{task_id}__{name}__{prompt_type}{suffix}.json"
+
+
+def own_result_path(
+    folder: Path, task_id: str, contestant: Contestant, prompt_type: str, repeat: int
+) -> Path:
+    """For a contestant that finds the usual name taken by another of the same model."""
+    return result_path(folder, task_id, f"{contestant.model}+{contestant.identity[:8]}", prompt_type, repeat)
 
 
 def parse_result(document: object, path: Path) -> RepairResult:

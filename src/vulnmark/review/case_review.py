@@ -1,8 +1,10 @@
 """From one question to its record: the answer, saved or new, and its grade."""
 
 from collections.abc import Sequence
+from typing import Literal
 
-from vulnmark.models.messages import Call, Model
+from vulnmark.models.messages import Model, Reply
+from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.grading.acceptance import accept_scored, reject
 from vulnmark.review.grading.judge import SCORE_NAME, apply_verdict, judge_answer, verdict_key
 from vulnmark.review.grading.polarity import read_polarity
@@ -10,7 +12,8 @@ from vulnmark.review.grading.scorers import ScorerError, run_scorers
 from vulnmark.review.grading.verdict import Verdict
 from vulnmark.review.plan import Question, SuitePlan
 from vulnmark.review.results.records import FORMAT_VERSION, Decision, Record, Score, Status
-from vulnmark.review.results.saved_answers import Answer, SavedAnswers, SavedVerdict
+from vulnmark.review.results.saved_answers import Answer, SavedAnswers, SavedVerdict, is_wrongly_kept
+from vulnmark.runs.contestants import RunStamp, now
 
 
 class CaseReview:
@@ -21,7 +24,7 @@ class CaseReview:
         self.prompt = plan.prompt(question)
         self.obstacle = plan.obstacles.get(question.case_index)
         self.judge_model = plan.options.judge_model if self.case.rubric else None
-        self._answer_key = plan.answer_key(question.model, question.case_index, question.repeat)
+        self._answer_key = plan.answer_key(question.contestant, question.case_index, question.repeat)
         self.answer = None if self.obstacle else self._best_of(saved.versions(self._answer_key))
         self._polarity: str | None = None
 
@@ -33,22 +36,29 @@ class CaseReview:
     def needs_verdict(self) -> bool:
         if self.obstacle or not self.judge_model:
             return False
-        return not self.answer or not (self.answer.verdict or _why_no_answer(self.answer))
+        return not self.answer or not (self.answer.verdict or why_no_answer(self.answer))
 
-    def answered(self, response: str, call: Call) -> Answer:
-        self.answer = Answer(answer_key=self._answer_key, response=response, call=call, judge_calls=[])
+    def answered(self, reply: Reply, run: RunStamp) -> Answer:
+        self.answer = Answer(
+            answer_key=self._answer_key,
+            response=reply.text,
+            call=reply.call,
+            judge_calls=[],
+            contestant=self.question.contestant,
+            run=run,
+        )
         return self.answer
 
     async def grade(self, answer: Answer, judge: Model | None) -> Record:
         if answer.call.stop == "context_overflow":
             reason = answer.call.stop_detail or "The prompt does not fit the model's context."
             return self.failed("context_overflow", reason)
-        if reason_to_fail := _why_no_answer(answer):
+        if reason_to_fail := why_no_answer(answer):
             self._polarity = "unclear"
             return self._record("completed", [], reject(reason_to_fail, judged=bool(self.judge_model)))
-        self._polarity = polarity = read_polarity(answer.response)
+        self._polarity = polarity = read_polarity(text := without_reasoning(answer.response))
         try:
-            scores = await run_scorers(self.case, answer.response, polarity)
+            scores = await run_scorers(self.case, text, polarity)
         except ScorerError as error:
             return self.failed("scorer_error", str(error), "pattern_timeout")
         if not (judge and self.judge_model):
@@ -56,7 +66,9 @@ class CaseReview:
         if answer.verdict:
             verdict = Verdict(answer.verdict.dimensions, answer.verdict.reason, answer.verdict.overall)
         else:
-            judgement = await judge_answer(judge, self.case, self.prompt, answer.response)
+            judgement = await judge_answer(
+                judge, self.case, self.prompt, text, max_tokens=self._plan.options.judge_max_tokens
+            )
             answer.judge_calls += judgement.calls
             if not judgement.verdict:
                 return self._judge_failed(scores, judgement.error, judgement.error_type)
@@ -77,6 +89,7 @@ class CaseReview:
 
     def _best_of(self, versions: list[Answer]) -> Answer | None:
         """The saved answer, with a verdict only if the judge would be asked just the same again."""
+        versions = [each for each in versions if not is_wrongly_kept(each, self.question.contestant)]
         if not versions:
             return None
         if self.judge_model:
@@ -86,14 +99,14 @@ class CaseReview:
         return versions[-1].model_copy(update={"verdict": None, "judge_calls": []})
 
     def _verdict_key(self, answer: Answer) -> str:
-        return verdict_key(self.judge_model or "", self.case, self.prompt, answer.response)
+        return verdict_key(self.judge_model or "", self.case, self.prompt, without_reasoning(answer.response))
 
     def _record(self, status: Status, scores: list[Score], decision: Decision) -> Record:
         paid = self.answer.model_dump() if self.answer else {}
         return Record(
             suite=self._plan.suite.name,
             case_id=self.case.id,
-            model=self.question.model,
+            model=self.question.contestant.model,
             status=status,
             prompt=self.prompt,
             response=paid.get("response", ""),
@@ -109,13 +122,29 @@ class CaseReview:
             judge_calls=paid.get("judge_calls", []),
             verdict=paid.get("verdict"),
             grading_key=self._plan.grading_keys[self.question.case_index],
+            failure=_failure(self.answer)
+            if self.answer and status == "completed" and not decision["passed"]
+            else None,
+            contestant=self.question.contestant.model_dump(),
+            run=paid.get("run"),
+            graded_at=now(),
+            planned=self._plan.planned,
+            suite_digest=self._plan.sha256[:32],
         )
 
 
-def _why_no_answer(answer: Answer) -> str | None:
+def _failure(answer: Answer) -> Literal["refused", "cut_off", "empty"] | None:
+    if answer.call.stop == "refused":
+        return "refused"
+    if answer.call.stop == "truncated":
+        return "cut_off"
+    return "empty" if why_no_answer(answer) else None
+
+
+def why_no_answer(answer: Answer) -> str | None:
     """Saying nothing must not pass for saying that the code is safe."""
     if answer.call.stop == "refused":
         return "The model refused."
-    if answer.response.strip():
+    if without_reasoning(answer.response).strip():
         return None
     return "The token cap left no answer." if answer.call.stop == "truncated" else "The answer is empty."

@@ -7,10 +7,10 @@ from vulnmark.review.baselines.models import baselines_among
 from vulnmark.review.case_review import CaseReview
 from vulnmark.review.grading.judge import judge_prompt
 from vulnmark.review.plan import SuitePlan
-from vulnmark.review.results.result_file import EarlierResults
+from vulnmark.review.results.resume import EarlierResults
 from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS, Forecast
 
-_VERDICT_TOKENS = 150
+VERDICT_TOKENS = 150
 
 
 @dataclass
@@ -28,21 +28,32 @@ class SuiteForecast:
 
 
 def forecast_suite(plan: SuitePlan) -> SuiteForecast:
-    baselines_among(plan.models)
+    baselines_among(each.model for each in plan.contestants)
     earlier = EarlierResults(plan)
     judge = plan.options.judge_model
-    answers = [Forecast(model) for model in plan.models]
-    verdicts, files = Forecast(judge) if judge else None, list(map(Path, plan.code_hashes))
-    kept = plan.size - earlier.missing, len(earlier.dropped)
-    result = SuiteForecast(plan.suite.name, plan.output, len(plan.cases), files, answers, verdicts, *kept)
-    answer_tokens = min(REPLY_TOKENS, plan.options.settings.max_tokens or REPLY_TOKENS)
-    for calls in answers:
-        for question in earlier.open_questions(calls.model):
+    prices = plan.options.policy.prices
+    answers = [Forecast(each.model, prices, plan.labels[each.identity]) for each in plan.contestants]
+    result = SuiteForecast(
+        plan.suite.name,
+        plan.output,
+        len(plan.cases),
+        list(map(Path, plan.code_hashes)),
+        answers,
+        Forecast(judge, prices, f"judge {judge}") if judge else None,
+        plan.size - earlier.missing,
+        len(earlier.dropped),
+    )
+    for contestant, calls in zip(plan.contestants, answers, strict=True):
+        answer_tokens = min(REPLY_TOKENS, contestant.max_tokens or REPLY_TOKENS)
+        for question in earlier.open_questions(contestant):
             review = CaseReview(plan, question, earlier.saved)
             if review.needs_answer:
-                calls.add(len(review.prompt) // CHARACTERS_PER_TOKEN, answer_tokens)
+                calls.add(
+                    len(review.prompt + (contestant.system_prompt or "")) // CHARACTERS_PER_TOKEN,
+                    answer_tokens,
+                )
                 result.first_prompt = result.first_prompt or review.prompt
             if result.verdicts and review.needs_verdict:
                 asked = judge_prompt(review.case, review.prompt, "")
-                result.verdicts.add(len(asked) // CHARACTERS_PER_TOKEN + answer_tokens, _VERDICT_TOKENS)
+                result.verdicts.add(len(asked) // CHARACTERS_PER_TOKEN + answer_tokens, VERDICT_TOKENS)
     return result

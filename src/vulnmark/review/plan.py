@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,9 +18,12 @@ from vulnmark.review.suite.code_files import CodeFiles, real_path
 from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite, suite_file
 from vulnmark.review.suite.prompts import render_prompt
 from vulnmark.review.validation import pitfalls_of
-from vulnmark.runs.options import RunOptions, check_count, model_names
+from vulnmark.runs.contestants import Contestant, labels
+from vulnmark.runs.options import RunOptions, check_count
 from vulnmark.runs.progress import some
-from vulnmark.version import __version__
+
+_GRADING_RULES = "0.1.0"
+"""The version that last changed how every answer is graded. Changing it regrades all saved answers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +32,7 @@ class ReviewOptions(RunOptions):
     """Run only the first cases of each suite."""
     judge_model: str | None = None
     """None leaves grading to the scorers."""
+    judge_max_tokens: int | None = None
     fresh: bool = False
     """Set saved answers aside and ask again."""
     allow_paths: Sequence[StrPath] = ()
@@ -37,16 +42,18 @@ class ReviewOptions(RunOptions):
         super().__post_init__()
         if self.limit is not None:
             check_count("limit", self.limit)
+        if self.judge_max_tokens is not None:
+            check_count("judge-max-tokens", self.judge_max_tokens)
         if self.judge_model is not None:
             object.__setattr__(self, "judge_model", checked_judge(self.judge_model))
 
 
 class Question(NamedTuple):
-    """One case, put to one model, once."""
+    """One case, put to one contestant, once."""
 
     slot: int
-    """Its place in the finished result file: by model, then case, then repeat."""
-    model: str
+    """Its place in the finished result file: by contestant, then case, then repeat."""
+    contestant: Contestant
     case_index: int
     repeat: int
 
@@ -66,7 +73,7 @@ class SuitePlan:
     path: Path
     sha256: str
     output: Path
-    models: list[str]
+    contestants: list[Contestant]
     options: ReviewOptions
     cases: list[Case]
     files: CodeFiles
@@ -77,22 +84,29 @@ class SuitePlan:
 
     @property
     def size(self) -> int:
-        return len(self.models) * len(self.cases) * self.options.repeats
+        return len(self.contestants) * len(self.cases) * self.options.repeats
 
-    def question(self, model: str, case_index: int, repeat: int) -> Question:
-        row = self.models.index(model) * len(self.cases) + case_index
-        return Question(row * self.options.repeats + repeat - 1, model, case_index, repeat)
+    def question(self, contestant: Contestant, case_index: int, repeat: int) -> Question:
+        row = self.contestants.index(contestant) * len(self.cases) + case_index
+        return Question(row * self.options.repeats + repeat - 1, contestant, case_index, repeat)
 
-    def questions(self, model: str) -> Iterator[Question]:
+    def questions(self, contestant: Contestant) -> Iterator[Question]:
         """Every case once before any is repeated, so that a run cut short still covers the suite."""
         for repeat in range(1, self.options.repeats + 1):
             for case_index in range(len(self.cases)):
-                yield self.question(model, case_index, repeat)
+                yield self.question(contestant, case_index, repeat)
 
-    def answer_key(self, model: str, case_index: int, repeat: int) -> str:
-        settings = self.options.settings
-        chosen = (float(settings.temperature), settings.max_tokens, settings.reasoning_effort)
-        return key_of(self.cases[case_index].id, repeat, self.prompt_keys[case_index], model, chosen)
+    def answer_key(self, contestant: Contestant, case_index: int, repeat: int) -> str:
+        return answer_key(contestant, self.cases[case_index].id, repeat, self.prompt_keys[case_index])
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        return labels(self.contestants)
+
+    @property
+    def planned(self) -> dict[str, int]:
+        """What each contestant is to do: the suite's first cases, so many times each."""
+        return {"cases": len(self.cases), "repeats": self.options.repeats}
 
     def prompt(self, question: Question) -> str:
         case = self.cases[question.case_index]
@@ -104,12 +118,11 @@ class SuitePlan:
 
 def plan_run(
     suites: Sequence[StrPath],
-    models: Sequence[str],
+    contestants: list[Contestant],
     options: ReviewOptions,
     outputs: Sequence[StrPath],
     notify: Callable[[str], None],
 ) -> list[SuitePlan]:
-    unique_models = model_names(models)
     if not suites:
         raise UsageError("Name at least one suite.")
     for suite in map(Path, suites[1:]):
@@ -119,7 +132,7 @@ def plan_run(
     paths = [suite_file(suite) for suite in suites]
     chosen = choose_outputs(paths, [Path(output) for output in outputs])
     plans = [
-        _plan_suite(path, output, unique_models, options) for path, output in zip(paths, chosen, strict=True)
+        _plan_suite(path, output, contestants, options) for path, output in zip(paths, chosen, strict=True)
     ]
     inputs = {name for plan in plans for name in (str(real_path(plan.path)), *plan.code_hashes)}
     for plan in plans:
@@ -129,12 +142,14 @@ def plan_run(
     return plans
 
 
-def _plan_suite(path: Path, output: Path, models: list[str], options: ReviewOptions) -> SuitePlan:
+def _plan_suite(path: Path, output: Path, contestants: list[Contestant], options: ReviewOptions) -> SuitePlan:
     suite = load_suite(path)
     if duplicates := duplicate_ids(suite):
         raise VulnmarkError(f"{path}: more than one case has the id {some(duplicates)}")
     files = CodeFiles(path, [Path(each) for each in options.allow_paths])
-    plan = SuitePlan(suite, path, _sha256(path), output, models, options, suite.cases[: options.limit], files)
+    plan = SuitePlan(
+        suite, path, _sha256(path), output, contestants, options, suite.cases[: options.limit], files
+    )
 
     def hash_code(code_file: Path) -> None:
         if str(code_file) not in plan.code_hashes:
@@ -148,8 +163,7 @@ def _plan_suite(path: Path, output: Path, models: list[str], options: ReviewOpti
         if not prompt.strip():
             raise VulnmarkError(f"{path}: case {case.id}: the prompt is empty")
         plan.prompt_keys.append(prompt_key(prompt))
-        grading = case.model_dump_json(exclude={"prompt", "code_files", "redact"})
-        plan.grading_keys.append(key_of(__version__, suite.name, options.judge_model, grading))
+        plan.grading_keys.append(grading_key(suite.name, options.judge_model, case))
         if obstacle := _obstacle(case, options.judge_model is not None):
             plan.obstacles[index] = obstacle
     return plan
@@ -185,6 +199,17 @@ def _doubts(case: Case, judging: bool) -> Iterator[str]:
     if case.code_files and "{file:" not in case.prompt:
         yield "the model will not see code_files. Put {file:0} in the prompt where the first one goes"
     yield from (pitfall.message for pitfall in pitfalls_of(case))
+
+
+def answer_key(contestant: Contestant, case_id: object, repeat: object, prompt_key: str) -> str:
+    settings = (contestant.temperature, contestant.max_tokens, contestant.reasoning_effort)
+    system_prompt = [contestant.system_prompt] if contestant.system_prompt else []
+    return key_of(case_id, repeat, prompt_key, contestant.model, settings, *system_prompt)
+
+
+def grading_key(suite_name: str, judge_model: str | None, case: Case) -> str:
+    grading = case.model_dump_json(exclude={"prompt", "code_files", "redact"})
+    return key_of(_GRADING_RULES, suite_name, judge_model, grading)
 
 
 def prompt_key(prompt: str) -> str:

@@ -22,6 +22,9 @@ from vulnmark.review.results.result_file import ResultFile
 from vulnmark.runs.run import Lane, Run
 from vulnmark.runs.tally import Tally
 
+_REASON_SHOWN = 200
+_ERROR_STATUSES: dict[str, Status] = {UNSUPPORTED: "unsupported", "blocked": "blocked"}
+
 
 @dataclass(frozen=True)
 class SuiteSummary:
@@ -29,7 +32,7 @@ class SuiteSummary:
     output: Path
     manifest: Path
     tallies: dict[str, Tally]
-    """By model."""
+    """By the contestant's label."""
     kept: int
     """Records that an earlier run had finished."""
     reused: int
@@ -38,9 +41,7 @@ class SuiteSummary:
 
 @contextmanager
 def open_suites(plans: Sequence[SuitePlan], run: Run) -> Iterator[list["SuiteRun"]]:
-    """Check the models and take the result files. However the block ends, paid work is saved."""
-    for plan in plans:
-        run.models.check(filter(None, [*plan.models, plan.options.judge_model]))
+    """Take the result files. However the block ends, paid work is saved."""
     git = git_state()
     with ExitStack() as stack:
         # The suites outlive the run, so the collector need not walk them again and again.
@@ -62,7 +63,7 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
         self._is_open = True
         self._kept = plan.size - self._earlier.missing
         self._reused = 0
-        write_manifest(plan, git, self._earlier.tallies.values(), "running")
+        write_manifest(plan, self._earlier.manifest, git, self._earlier.tallies.values(), "running")
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._is_open:
@@ -72,19 +73,18 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
 
     def lanes(self) -> list[Lane]:
         self._results.reserve_space()
-        return [
-            Lane(
-                (partial(self._ask, each) for each in self._earlier.open_questions(model)), tally.not_started
-            )
-            for model, tally in self._earlier.tallies.items()
-        ]
+        lanes = []
+        for contestant in self._plan.contestants:
+            tally = self._earlier.tallies[contestant.identity]
+            steps = (partial(self._ask, each) for each in self._earlier.open_questions(contestant))
+            lanes.append(Lane(steps, tally.not_started, tally.planned))
+        return lanes
 
     def finish(self) -> SuiteSummary:
         self._close("out_of_budget" if self._earlier.missing else "finished")
-        output = self._plan.output
-        return SuiteSummary(
-            self.name, output, manifest_path(output), self._earlier.tallies, self._kept, self._reused
-        )
+        output, labels = self._plan.output, self._plan.labels
+        tallies = {labels[identity]: tally for identity, tally in self._earlier.tallies.items()}
+        return SuiteSummary(self.name, output, manifest_path(output), tallies, self._kept, self._reused)
 
     async def _ask(self, question: Question) -> str | None:
         review = CaseReview(self._plan, question, self._earlier.saved)
@@ -94,38 +94,50 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
             self._results.add(question, record, review.answer)
         if self._results.failure:
             raise self._results.failure
-        return record and _describe(record, self._plan.options.repeats)
+        return record and _describe(
+            record, self._plan.labels[question.contestant.identity], self._plan.options.repeats
+        )
 
     async def _make_record(self, review: CaseReview) -> Record | None:
         if review.obstacle:
             return review.failed(*review.obstacle)
-        model = review.question.model
-        if not (answer := review.answer):
-            request = Request([UserMessage(text=review.prompt)], settings=self._plan.options.settings)
-            try:
-                reply = await self._run.models.get(model).generate(request)
-            except ModelError as error:
-                status: Status = "unsupported" if error.kind == UNSUPPORTED else "model_error"
-                return review.failed(status, str(error), error.kind)
-            answer = review.answered(reply.text, reply.call)
-            self._results.save(answer)
-        if self._results.failure:
-            return None
-        return await review.grade(
-            answer, self._run.models.get(review.judge_model) if review.judge_model else None
-        )
+        contestant, run = review.question.contestant, self._run
+        to_call = [contestant.model] * review.needs_answer + [review.judge_model or ""] * review.needs_verdict
+        async with run.budget.job(f"{self.name} {contestant.identity}", to_call):
+            if self._results.failure:
+                return None
+            if not (answer := review.answer):
+                request = Request([UserMessage(text=review.prompt)], settings=contestant.settings)
+                try:
+                    reply = await run.model_of(contestant).generate(request)
+                except ModelError as error:
+                    return review.failed(
+                        _ERROR_STATUSES.get(error.kind, "model_error"), str(error), error.kind
+                    )
+                self._results.save(answer := review.answered(reply, run.stamp))
+            if self._results.failure:
+                return None
+            return await review.grade(
+                answer, run.models.get(review.judge_model) if review.judge_model else None
+            )
 
     def _close(self, state: State) -> None:
         self._is_open = False
         try:
             self._results.close()
         finally:
-            write_manifest(self._plan, self._git, self._earlier.tallies.values(), state)
+            write_manifest(
+                self._plan, self._earlier.manifest, self._git, self._earlier.tallies.values(), state
+            )
 
 
-def _describe(record: Record, repeats: int) -> str:
+def _describe(record: Record, label: str, repeats: int) -> str:
     repeat = f" #{record['repeat']}" if repeats > 1 else ""
     outcome = (
-        record["status"] if record["status"] != "completed" else "passed" if record["passed"] else "failed"
+        f"{record['status']}: {record['acceptance']['reason'][:_REASON_SHOWN]}"
+        if record["status"] != "completed"
+        else "passed"
+        if record["passed"]
+        else "failed"
     )
-    return f"{record['model']} :: {record['case_id']}{repeat} {outcome}"
+    return f"{label} :: {record['case_id']}{repeat} {outcome}"

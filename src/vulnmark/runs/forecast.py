@@ -1,9 +1,10 @@
 """What a run would send, and roughly what that would cost."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from vulnmark.models.names import is_baseline
-from vulnmark.models.prices import estimate_cost
+from vulnmark.models.prices import UserPrice, estimate_cost
 
 CHARACTERS_PER_TOKEN = 4
 REPLY_TOKENS = 500
@@ -14,6 +15,8 @@ class Forecast:
     """The calls that one model has yet to make."""
 
     model: str
+    prices: Mapping[str, UserPrice] = field(repr=False)
+    label: str
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -29,5 +32,7 @@ class Forecast:
         """None if the price is unknown."""
         if not self.calls or is_baseline(self.model):
             return 0.0
-        each = estimate_cost(self.model, self.input_tokens // self.calls, self.output_tokens // self.calls)
+        each = estimate_cost(
+            self.model, self.input_tokens // self.calls, self.output_tokens // self.calls, self.prices
+        )
         return None if each is None else each * self.calls

@@ -1,7 +1,8 @@
 """The options of every run that calls models. The command line and the API both check them here."""
 
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -13,6 +14,7 @@ from vulnmark.errors import UsageError
 from vulnmark.files import StrPath
 from vulnmark.models.ledger import CallPolicy
 from vulnmark.models.messages import Settings
+from vulnmark.models.prices import UserPrice
 
 ItemT = TypeVar("ItemT", bound=StrPath)
 ChoiceT = TypeVar("ChoiceT", bound=str)
@@ -28,6 +30,7 @@ class RunKeywords(TypedDict, total=False):
     retries: int
     provider_concurrency: int | str
     max_cost: float | None
+    prices: Sequence[str]
     workers: int
     repeats: int
 
@@ -41,6 +44,8 @@ class RunOptions:
     retries: int = 3
     provider_concurrency: int | str = "auto"
     max_cost: float | None = None
+    prices: Sequence[str] = ()
+    """Each is MODEL=INPUT,OUTPUT, in US dollars a million tokens."""
     workers: int = 4
     repeats: int = 1
 
@@ -67,7 +72,19 @@ class RunOptions:
         fixed = int(width) if width.isdecimal() else None
         if not fixed and width != "auto":
             raise UsageError("--provider-concurrency takes auto or a whole number from 1 up.")
-        return CallPolicy(self.timeout, self.retries, fixed, self.workers)
+        return CallPolicy(
+            self.timeout, self.retries, fixed, self.workers, prices=dict(map(_price, as_list(self.prices)))
+        )
+
+
+def _price(given: str) -> tuple[str, UserPrice]:
+    model, _, rates = str(given).rpartition("=")
+    found = re.fullmatch(r"\s*\$?(\d*\.?\d+)\s*[,/:]\s*\$?(\d*\.?\d+)\s*", rates)
+    if not (found and model.strip()):
+        raise UsageError(
+            f"--price takes MODEL=INPUT,OUTPUT in dollars a million tokens, as in a/b=0.5,2, not {given!r}."
+        )
+    return model.strip(), UserPrice(float(found[1]), float(found[2]))
 
 
 def check_number(flag: str, value: object, lowest: float, highest: float = sys.float_info.max) -> None:

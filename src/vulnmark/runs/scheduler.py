@@ -22,7 +22,9 @@ _stops_at_once = ContextVar("stops_at_once", default=False)
 @dataclass(eq=False)
 class _Lane(Generic[T]):
     jobs: Iterator[T]
+    index: int
     in_flight: int = 0
+    started: int = 0
 
 
 async def run_lanes(
@@ -30,20 +32,26 @@ async def run_lanes(
     work: Callable[[T], Awaitable[None]],
     workers: int,
     should_stop: Callable[[], bool] = lambda: False,
+    share_done: Callable[[int, int], float] = lambda lane, started: 0.0,
 ) -> None:
     """Await `work` for every job, at most `workers` at once. Jobs are drawn lazily.
 
     A lane is one model's jobs. A free worker serves the lane with the fewest in flight, so that a
     slow model cannot come to hold every worker. Once `should_stop` holds, no new job starts.
+    With `share_done`, the lane that is least far along comes first.
     A job that the budget stops is left undone.
     """
-    open_lanes = [_Lane(iter(jobs)) for jobs in lanes]
+    open_lanes = [_Lane(iter(jobs), index) for index, jobs in enumerate(lanes)]
 
     async def worker() -> None:
         while open_lanes and not should_stop():
-            lane = min(open_lanes, key=lambda candidate: candidate.in_flight)
+            lane = min(
+                open_lanes,
+                key=lambda each: (share_done(each.index, each.started), each.in_flight, each.started),
+            )
             for job in lane.jobs:
                 lane.in_flight += 1
+                lane.started += 1
                 with suppress(OutOfBudget):
                     await work(job)
                 lane.in_flight -= 1

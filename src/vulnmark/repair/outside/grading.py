@@ -3,13 +3,26 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
+from typing import Self
 
 from vulnmark.durable import exclusive, set_aside
 from vulnmark.repair.grading.grader import Grader, grade_submission, new_result, open_grader
 from vulnmark.repair.outside.submissions import Submission, check_is_copy, read_submissions
-from vulnmark.repair.results import RepairResult, load_result, result_path, save_result, transcript_path
+from vulnmark.repair.results import (
+    FORMAT_VERSION,
+    PlannedRepairs,
+    RepairResult,
+    TaskFacts,
+    load_result,
+    own_result_path,
+    result_path,
+    save_result,
+    transcript_path,
+)
+from vulnmark.runs.contestants import Contestant, RunStamp, labels, now
 from vulnmark.runs.progress import Progress, some
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.runs.tally import Tally
@@ -17,24 +30,43 @@ from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.tasks.build import open_builder
 from vulnmark.tasks.task import Task
 
-_GRADES_AT_ONCE = 20
+GRADES_AT_ONCE = 20
 
 
 @dataclass(frozen=True)
 class ToGrade:
     task: Task
-    model: str
+    contestant: Contestant
     work: bytes | Path
     prompt_type: str
     repeat: int
     path: Path
     is_regrade: bool = False
+    planned: PlannedRepairs | None = None
+
+    @classmethod
+    def again(cls, task: Task, saved: RepairResult, path: Path) -> Self:
+        patch = (saved.patch or "").encode()
+        return cls(task, saved.made_by, patch, saved.prompt_type, saved.repeat, path, is_regrade=True)
+
+    @classmethod
+    def outside(
+        cls, task: Task, model: str, work: bytes | Path, prompt_type: str, repeat: int, results: Path
+    ) -> Self:
+        """It replaces earlier outside work under these names, and never a benchmark's attempt."""
+        contestant, path = Contestant(model=model), result_path(results, task.id, model, prompt_type, repeat)
+        own = own_result_path(results, task.id, contestant, prompt_type, repeat)
+        if own.exists() or (path.exists() and load_result(path).made_by.identity != contestant.identity):
+            path = own
+        return cls(task, contestant, work, prompt_type, repeat, path)
 
 
 @dataclass
 class GradingPlan:
     results: Path
     to_grade: list[ToGrade] = field(default_factory=list)
+    missing: list[ToGrade] = field(default_factory=list)
+    """Tasks that were selected, and for which a model has no prediction."""
     without_patch: list[Path] = field(default_factory=list)
     unknown_tasks: set[str] = field(default_factory=set)
 
@@ -44,13 +76,39 @@ class GradingPlan:
 
 
 def plan_grading(
-    work: Path, tasks: Sequence[Task], model: str, prompt_type: str | None, results: Path
+    work: Path,
+    tasks: Sequence[Task],
+    model: str,
+    prompt_type: str | None,
+    results: Path,
+    are_named: bool = False,
 ) -> GradingPlan:
-    """A results folder is regraded in place. Any other work goes to `results`."""
+    """A results folder is regraded in place. Any other work goes to `results`.
+
+    `are_named` says that the user chose these tasks, and did not just leave the default of all.
+    """
     by_id = {task.id.upper(): task for task in tasks}
     if saved := sorted(work.glob("*__*__*.json")):
         return _plan_regrade(work, saved, by_id)
-    return _plan_fresh(read_submissions(work, model, tasks), by_id, prompt_type, results)
+    plan = _plan_fresh(read_submissions(work, model, tasks), by_id, prompt_type, results)
+    # One patch or tree speaks of one task. Predictions, or exports of chosen tasks, speak of them all.
+    is_for_all = work.suffix.lower() in (".json", ".jsonl") or (
+        are_named and any((work / task.id).is_dir() for task in tasks)
+    )
+    for model, kind in dict.fromkeys((each.contestant.model, each.prompt_type) for each in plan.to_grade):
+        given = {each.task.id for each in plan.to_grade if each.contestant.model == model}
+        ours = [each for each in plan.to_grade if (each.contestant.model, each.prompt_type) == (model, kind)]
+        missing = [
+            ToGrade.outside(task, model, b"", kind, 1, results)
+            for task in tasks
+            if is_for_all and task.id not in given
+        ]
+        planned = PlannedRepairs(
+            tasks=sorted({each.task.id for each in ours + missing}), prompt_types=[kind], repeats=1
+        )
+        plan.to_grade = [replace(each, planned=planned) if each in ours else each for each in plan.to_grade]
+        plan.missing += [replace(each, planned=planned) for each in missing]
+    return plan
 
 
 def _plan_fresh(
@@ -63,8 +121,7 @@ def _plan_fresh(
         if task := tasks.get(each.task_id.upper()):
             seen[task.id, each.model] += 1
             repeat, prompt = seen[task.id, each.model], prompt_type or each.prompt_type or "advisory"
-            path = result_path(results, task.id, each.model, prompt, repeat)
-            plan.to_grade.append(ToGrade(task, each.model, each.work, prompt, repeat, path))
+            plan.to_grade.append(ToGrade.outside(task, each.model, each.work, prompt, repeat, results))
         else:
             plan.unknown_tasks.add(each.task_id)
     return plan
@@ -79,10 +136,7 @@ def _plan_regrade(folder: Path, paths: Sequence[Path], tasks: dict[str, Task]) -
         elif saved.patch is None:
             plan.without_patch.append(path)
         else:
-            patch = saved.patch.encode()
-            plan.to_grade.append(
-                ToGrade(task, saved.model_id, patch, saved.prompt_type, saved.repeat, path, is_regrade=True)
-            )
+            plan.to_grade.append(ToGrade.again(task, saved, path))
     return plan
 
 
@@ -92,10 +146,23 @@ async def grade_and_save(grader: Grader, entry: ToGrade) -> tuple[RepairResult, 
     if earlier and entry.is_regrade:
         result = earlier.model_copy(deep=True)
     else:
-        result = new_result(grader, entry.model, entry.prompt_type, entry.repeat)
+        result = new_result(grader, entry.contestant.model, entry.prompt_type, entry.repeat)
+        result.contestant, result.run, result.planned = entry.contestant, RunStamp.new(), entry.planned
     if isinstance(entry.work, Path):
         check_is_copy(entry.work, grader.built)
     await grade_submission(grader, result, entry.work)
+    if entry.is_regrade and earlier and earlier.failure != result.failure == "patch_not_applied":
+        result.status, result.error = (
+            "task_changed",
+            "The saved patch no longer applies to the task's source.",
+        )
+    if not earlier or (earlier.task_digest, *_substance(earlier)) != (
+        result.task_digest,
+        *_substance(result),
+    ):
+        result.graded_at = now()
+    else:
+        result.graded_at = earlier.graded_at
     had_verdict = earlier and earlier.status == "completed" and earlier.patch == result.patch
     if had_verdict and result.status != "completed":
         return result, None  # Our failure must not take the place of a verdict.
@@ -107,13 +174,22 @@ async def grade_and_save(grader: Grader, entry: ToGrade) -> tuple[RepairResult, 
     return result, kept
 
 
-def _substance(result: RepairResult) -> object:
+def _substance(result: RepairResult) -> tuple[object, ...]:
     return result.patch, result.solved, result.turns
 
 
 async def grade_all(plan: GradingPlan, sandbox: SandboxChoice, progress: Progress) -> dict[str, Tally]:
-    """By model. The work on a task that does not build is left out."""
-    tallies = {model: Tally(count) for model, count in Counter(each.model for each in plan.to_grade).items()}
+    """By the contestant's label. The work on a task that does not build is left out."""
+    entries = [*plan.to_grade, *plan.missing]
+    label_of = labels(each.contestant for each in entries)
+    counts = Counter(label_of[each.contestant.identity] for each in entries)
+    tallies, changed = {label: Tally(size) for label, size in counts.items()}, []
+
+    def counted(entry: ToGrade, result: RepairResult) -> str:
+        label = label_of[entry.contestant.identity]
+        tallies[label].add((entry.task.id, entry.prompt_type), result.status, result.is_solved, result.error)
+        return f"{label} :: {entry.task.id} {entry.prompt_type} {result.in_words()}"
+
     with exclusive(plan.results / "repair"):
         async with open_builder(sandbox, plan.tasks) as builder:
             graders = await builder.build_each(plan.tasks, open_grader, progress)
@@ -122,14 +198,57 @@ async def grade_all(plan: GradingPlan, sandbox: SandboxChoice, progress: Progres
 
                 async def grade(each: ToGrade) -> None:
                     result, kept = await grade_and_save(graders[each.task.id], each)
-                    tallies[each.model].add(result.status, result.is_solved, result.error)
-                    advance(f"{each.model} :: {each.task.id} {each.prompt_type} {result.in_words()}")
+                    advance(counted(each, result))
+                    changed.append(kept is not None)
                     # A regrade speaks only of what changed.
                     for note in _notes(result, kept) if kept or not each.is_regrade else ():
                         progress.notice(f"{each.path.stem}: {note}")
 
-                await run_lanes([ready], grade, _GRADES_AT_ONCE)
+                await run_lanes([ready], grade, GRADES_AT_ONCE)
+        for each in plan.missing:
+            counted(each, _result_without_prediction(each))
+        _set_aside_further_repeats([each for each in ready if not each.is_regrade], plan.results)
+    if any(each.is_regrade for each in ready):
+        progress.notice(
+            f"Regraded {len(ready)} result(s) with no model call: {sum(changed)} verdict(s) changed."
+        )
+    if plan.missing:
+        progress.notice(f"{len(plan.missing)} task(s) have no prediction: unsolved, unless graded before.")
     return tallies
+
+
+def _result_without_prediction(entry: ToGrade) -> RepairResult:
+    """An earlier result stands, since predictions may come in several files."""
+    if entry.path.exists():
+        return load_result(entry.path)
+    result = RepairResult(
+        cve_id=entry.task.id,
+        model_id=entry.contestant.model,
+        prompt_type=entry.prompt_type,
+        timestamp=now(),
+        format_version=FORMAT_VERSION,
+        solved=False,
+        failure="no_prediction",
+        task=TaskFacts.of(entry.task),
+        contestant=entry.contestant,
+        run=RunStamp.new(),
+        graded_at=now(),
+        planned=entry.planned,
+    )
+    save_result(entry.path, result)
+    return result
+
+
+def _set_aside_further_repeats(graded: Sequence[ToGrade], results: Path) -> None:
+    """New work replaces all of the earlier work under its names, however many repeats that had."""
+    for last in {(each.task.id, each.contestant, each.prompt_type): each for each in graded}.values():
+        for repeat in count(last.repeat + 1):
+            path = ToGrade.outside(
+                last.task, last.contestant.model, b"", last.prompt_type, repeat, results
+            ).path
+            if not path.exists():
+                break
+            set_aside(path)
 
 
 def _notes(result: RepairResult, kept: Path | None) -> Iterator[str]:

@@ -14,10 +14,10 @@ UNSUPPORTED = "unsupported"
 
 def baselines_among(models: Iterable[str]) -> dict[str, Model]:
     try:
-        return {model: _BASELINES[model] for model in models if is_baseline(model)}
+        return {model: REVIEW_BASELINES[model] for model in models if is_baseline(model)}
     except KeyError as error:
         raise UsageError(
-            f"{error.args[0]} is not a review baseline. They are {', '.join(_BASELINES)}."
+            f"{error.args[0]} is not a review baseline. They are {', '.join(REVIEW_BASELINES)}."
         ) from None
 
 
@@ -60,7 +60,7 @@ def _unread(vulnerability: str, impact: str, fix: str) -> _Baseline:
     return _Baseline(lambda _: _answer(vulnerability, impact, "The code was not read.", fix))
 
 
-_BASELINES: dict[str, Model] = {
+REVIEW_BASELINES: dict[str, Model] = {
     "baseline:bandit": _Baseline(_bandit),
     "baseline:always-safe": _unread("None", "None.", "No change is needed."),
     "baseline:always-vulnerable": _unread(

@@ -77,6 +77,9 @@ class GeneratedCase:
         scorers = [Scorer(type="polarity", value="finding" if self.is_vulnerable else "no_finding")]
         if self.naming_pattern:
             scorers.append(Scorer(type="regex", pattern=self.naming_pattern))
+        elif self.is_vulnerable:
+            # Any finding at all would pass, so only a judge can grade this case.
+            scorers = []
         prompt = _PROMPT.format(
             premise=_PREMISES[assumption],
             language=f"Language: {self.language}\n" if self.language else "",

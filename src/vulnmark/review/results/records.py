@@ -1,4 +1,4 @@
-"""The result format: one JSON object a line, for each model, case and repeat."""
+"""The result format: one JSON object a line, for each contestant, case and repeat."""
 
 import codecs
 import hashlib
@@ -16,7 +16,14 @@ FORMAT_VERSION = 1
 _ENCODER = json.JSONEncoder(check_circular=False)
 
 Status = Literal[
-    "completed", "model_error", "judge_error", "scorer_error", "ungradable", "context_overflow", "unsupported"
+    "completed",
+    "model_error",
+    "blocked",
+    "judge_error",
+    "scorer_error",
+    "ungradable",
+    "context_overflow",
+    "unsupported",
 ]
 """Only `completed` counts in a rate."""
 
@@ -63,6 +70,14 @@ class Record(TypedDict):
     """What the judge said, before guardrails, with a `key` that stands for what it was asked."""
     grading_key: str
     """Stands for all that turns an answer into this record."""
+    failure: Literal["refused", "cut_off", "empty"] | None
+    """Why the model gave no whole answer, if it failed for that."""
+    contestant: dict[str, Any]
+    run: dict[str, Any] | None
+    """The run that obtained the answer. None if that run did not say."""
+    graded_at: str
+    planned: dict[str, int]
+    suite_digest: str
 
 
 class Line(NamedTuple):

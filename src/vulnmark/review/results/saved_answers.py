@@ -1,6 +1,7 @@
 """Paid work that the result file does not hold: answers that await grading, and those of earlier runs."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,8 +9,10 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from vulnmark.durable import LineLog, replacing
+from vulnmark.models.endings import should_ask_again
 from vulnmark.models.messages import Call
 from vulnmark.review.results.records import FORMAT_VERSION, UnreadableLine, encode, parse_line, read_lines
+from vulnmark.runs.contestants import Contestant, RunStamp
 
 
 class SavedVerdict(BaseModel):
@@ -27,10 +30,18 @@ class Answer(BaseModel):
     call: Call
     judge_calls: list[Call] = []
     verdict: SavedVerdict | None = None
+    contestant: Contestant | None = None
+    run: RunStamp | None = None
+    """With `contestant`, None in an answer from before runs were stamped."""
 
     @property
     def verdict_key(self) -> str | None:
         return self.verdict.key if self.verdict else None
+
+
+def is_wrongly_kept(answer: Answer, contestant: Contestant) -> bool:
+    """Whether an earlier version saved a failure of ours or of the provider's as an answer."""
+    return answer.run is None and should_ask_again(answer.call, contestant.settings)
 
 
 class _Place(NamedTuple):
@@ -48,10 +59,11 @@ class SavedAnswers:
         self._places: dict[str, dict[str | None, _Place]] = {}
         self._log: LineLog | None = None
 
-    def index_own_file(self) -> None:
+    def index_own_file(self, wanted: Callable[[dict[str, Any]], bool]) -> None:
         for line in read_lines(self.path) if self.path.exists() else ():
             with suppress(UnreadableLine):
-                self.index(parse_line(line, self.path), self.path, line.offset)
+                if wanted(saved := parse_line(line, self.path)):
+                    self.index(saved, self.path, line.offset)
 
     def index(
         self, record: dict[str, Any], path: Path, offset: int, supplied: dict[str, Any] | None = None
@@ -94,14 +106,16 @@ class SavedAnswers:
             log.close()
 
     def compact(self) -> None:
-        """Drop what was released. The index is of no use after this."""
+        """Keep only what is in the index, and then index that afresh."""
         self.close()
         kept = {place.offset for places in self._places.values() for place in places.values()}
+        self._places = {}
         if not kept:
             self.path.unlink(missing_ok=True)
             return
         with replacing(self.path) as file:
             file.writelines(line.content for line in read_lines(self.path) if line.offset in kept)
+        self.index_own_file(lambda _: True)
 
 
 def _load(place: _Place) -> Answer:

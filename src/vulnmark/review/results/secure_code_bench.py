@@ -1,37 +1,28 @@
 """Answers that secure-code-bench paid for, which a run over its result file can grade again."""
 
+from pathlib import Path
 from typing import Any
 
-from vulnmark.errors import VulnmarkError
-from vulnmark.files import read_json
 from vulnmark.models.messages import Settings
-from vulnmark.review.plan import SuitePlan, prompt_key
-from vulnmark.review.results.outputs import manifest_path
+from vulnmark.review.plan import answer_key, prompt_key
 from vulnmark.review.results.records import read_lines
+from vulnmark.runs.contestants import Contestant
 
 _CALL = {"route": "secure-code-bench"}
 
 
-def can_inherit(plan: SuitePlan) -> bool:
-    """Its records name no settings, so its manifest must vouch that they are this run's."""
-    try:
-        manifest = read_json(manifest_path(plan.output))
-        options = manifest["options"]
-        return bool(
-            "format_version" not in manifest
-            and plan.options.settings == Settings(options["temperature"], options["max_tokens"])
-            # That tool writes the manifest last, so a killed run leaves the one from the run before.
-            and manifest["output"]["record_count"] == sum(1 for _ in read_lines(plan.output))
-        )
-    except (VulnmarkError, LookupError, TypeError):
-        return False
+def vouches_for_records(manifest: dict[str, Any], output: Path) -> bool:
+    """That tool writes the manifest last, so a killed run leaves the one from the run before."""
+    return bool(manifest["output"]["record_count"] == sum(1 for _ in read_lines(output)))
 
 
-def inherited_fields(record: dict[str, Any], plan: SuitePlan, case_index: int | None) -> dict[str, Any]:
-    """What `record` lacks to be a saved answer, or nothing if it answers no prompt of this suite."""
-    prompt, response = record.get("prompt"), record.get("response")
-    if case_index is None or "answer_key" in record or not isinstance(prompt, str):
+def inherited_fields(record: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """What one of its records lacks to be a saved answer. Nothing if it holds no answer."""
+    prompt = record.get("prompt")
+    if "answer_key" in record or not (isinstance(prompt, str) and record.get("response")):
         return {}
-    if not response or prompt_key(prompt) != plan.prompt_keys[case_index]:
-        return {}
-    return {"answer_key": plan.answer_key(str(record.get("model")), case_index, 1), "call": _CALL}
+    contestant = Contestant.of(str(record.get("model")), settings)
+    return {
+        "answer_key": answer_key(contestant, str(record.get("case_id")), 1, prompt_key(prompt)),
+        "call": _CALL,
+    }

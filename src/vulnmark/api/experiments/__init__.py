@@ -1,0 +1,1 @@
+"""Experiments: one file that names contestants, tracks and a budget."""

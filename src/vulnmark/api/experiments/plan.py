@@ -1,0 +1,151 @@
+"""Check all of an experiment, before anything is built or spent."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast
+
+from vulnmark.agents.baselines import BASELINE_AGENTS
+from vulnmark.api.experiments.file import (
+    CVE_SUITE,
+    ContestantEntry,
+    ExperimentFile,
+    RepairSection,
+    ReviewSection,
+)
+from vulnmark.api.keywords import SandboxKeywords, TaskKeywords, sandbox_of, selected
+from vulnmark.api.suites import assumption_of
+from vulnmark.errors import VulnmarkError, nearest
+from vulnmark.models.names import is_baseline
+from vulnmark.models.routing import split_spec
+from vulnmark.repair.plan import RepairOptions, RepairPlan, for_repair, plan_repair
+from vulnmark.repair.results import TOOL_AGENT
+from vulnmark.review.baselines.models import REVIEW_BASELINES
+from vulnmark.review.plan import ReviewOptions, SuitePlan, plan_run
+from vulnmark.runs.contestants import Contestant, contestants_of, labels
+from vulnmark.runs.options import RunOptions, check_count, check_rate, one_of
+from vulnmark.runs.run import Run
+from vulnmark.tasks.task import Task
+
+_SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
+_SHARED = ("repeats", "max_cost", "prices", "timeout", "retries", "provider_concurrency")
+
+
+class Experiment:
+    def __init__(
+        self, file: ExperimentFile, results_dir: Path, max_cost: float | None, own_models: Collection[str]
+    ) -> None:
+        keys, self.file = file.keys, file
+        self.name = keys.name or file.path.stem
+        with file.at("name"):
+            if not re.fullmatch(r"\w[\w .+@-]{0,99}", self.name) or self.name == "superseded":
+                raise VulnmarkError(f"{self.name!r} cannot name a folder. Use letters, digits and -.")
+        self.folder = results_dir / self.name
+        with file.at():
+            if not (keys.review or keys.repair):
+                raise VulnmarkError("there is nothing to do. Add review or repair.")
+            check_rate(keys.fail_under)
+            shared: dict[str, Any] = {"workers": keys.workers, **keys.given(*_SHARED, *_SETTINGS)}
+            RunOptions(**shared)
+            self.sandbox = sandbox_of(cast(SandboxKeywords, keys.given("sandbox", "base_image", "cluster")))
+        shared["max_cost"] = keys.max_cost if max_cost is None else max_cost
+        self.options = RunOptions(**shared)
+        review, repair = keys.review or ReviewSection(), keys.repair or RepairSection()
+        with file.at("review"):
+            given = shared | review.given("limit", "judge_model", "judge_max_tokens")
+            self.review_options = ReviewOptions(
+                **given, allow_paths=list(map(file.beside, review.allow_paths))
+            )
+            self.assumption = assumption_of(review.prompt_assumption)
+        self.suites = [file.beside(name) for name in review.suites if name.lower() != CVE_SUITE]
+        self.has_cve_suite = bool(keys.review) and len(self.suites) < len(review.suites)
+        with file.at("repair"):
+            given = shared | repair.given("prompt_types", "max_turns")
+            self.repair_options = RepairOptions(**given, results_dir=self.folder)
+        with file.at("repair", "tasks"):
+            self.tasks = self._tasks(repair) if keys.repair or self.has_cve_suite else []
+        self.reviewers: list[Contestant] = []
+        self.repairers: list[Contestant] = []
+        self._own_models = own_models
+        self._enter_all(keys.contestants)
+
+    @property
+    def cve_suite(self) -> Path:
+        return self.folder / "suites" / f"{CVE_SUITE}.yml"
+
+    def check_routes(self, run: Run) -> None:
+        """That each model has its key and its address."""
+        for place, model in self._models():
+            with self.file.at(*place):
+                run.models.check([model] * (not is_baseline(model)))
+        with self.file.at():
+            run.check(model for _, model in self._models())
+
+    def review_plans(self, made_suites: Sequence[Path], notify: Callable[[str], None]) -> list[SuitePlan]:
+        if not (suites := [*made_suites, *self.suites]):
+            return []
+        with self.file.at("review", "suites"):
+            outputs = [self.folder / f"{suite.stem}.jsonl" for suite in suites]
+            return plan_run(suites, self.reviewers, self.review_options, outputs, notify)
+
+    def repair_plan(self, notify: Callable[[str], None]) -> RepairPlan:
+        return plan_repair(self.tasks, self.repairers, self.repair_options, notify)
+
+    def _models(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
+        for index, entry in enumerate(self.file.keys.contestants):
+            yield ("contestants", index, "model"), entry.model
+        if judge := self.review_options.judge_model:
+            yield ("review", "judge_model"), judge
+
+    def _tasks(self, repair: RepairSection) -> list[Task]:
+        keywords = TaskKeywords(tasks=repair.tasks, cwes=repair.cwes, published_after=repair.published_after)
+        keywords["tasks_dir"] = repair.tasks_dir and self.file.beside(repair.tasks_dir)
+        return selected(keywords)
+
+    def _enter_all(self, entries: Sequence[ContestantEntry]) -> None:
+        baselines = [*REVIEW_BASELINES, *BASELINE_AGENTS]
+        for place, model in self._models():
+            with self.file.at(*place):
+                if is_baseline(model) and model not in baselines:
+                    raise VulnmarkError(
+                        f"{model} is none of {', '.join(baselines)}.{nearest(model, baselines)}"
+                    )
+                if model not in (*baselines, *self._own_models):
+                    split_spec(model)
+        names: set[str] = set()
+        for index, entry in enumerate(entries):
+            with self.file.at("contestants", index):
+                if entry.name and entry.name.lower() in names:
+                    raise VulnmarkError(f"two contestants are named {entry.name}.")
+                names.add((entry.name or "").lower())
+                self._enter(entry)
+        for track, contestants in (("review", self.reviewers), ("repair", self.repairers)):
+            with self.file.at(track):
+                if getattr(self.file.keys, track) and not contestants:
+                    raise VulnmarkError(f"no contestant can {track}. Add one, or take out {track}.")
+
+    def _enter(self, entry: ContestantEntry) -> None:
+        """On each track where it can work, and is not there already."""
+        keys = self.file.keys
+        settings = replace(self.options, **entry.given(*_SETTINGS)).settings
+        prompt = entry.system_prompt or keys.system_prompt
+        [contestant] = contestants_of(entry.model, settings, entry.name, prompt and self.file.beside(prompt))
+        if entry.agent is not None:
+            one_of("agent", entry.agent, [TOOL_AGENT])
+        if entry.max_turns is not None:
+            check_count("max-turns", entry.max_turns)
+        places = []
+        if keys.review and entry.model not in BASELINE_AGENTS:
+            places.append((self.reviewers, contestant))
+        if keys.repair and entry.model not in REVIEW_BASELINES:
+            places.append(
+                (self.repairers, for_repair(contestant, entry.max_turns or self.repair_options.max_turns))
+            )
+        if not places:
+            raise VulnmarkError(f"{entry.model} works only on a track that this experiment does not have.")
+        new = [(track, each) for track, each in places if each.identity not in labels(track)]
+        if not new:
+            raise VulnmarkError("this contestant has the model and settings of an earlier one. Use repeats.")
+        for track, each in new:
+            track.append(each)

@@ -1,0 +1,114 @@
+"""`eval`, and `verify`, which checks its results."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+from rich.box import SIMPLE_HEAD
+from rich.table import Table
+
+from vulnmark.api.experiments.run import (
+    ExperimentForecast,
+    ExperimentRun,
+    forecast_experiment,
+    run_experiment,
+)
+from vulnmark.api.verification import verify_results
+from vulnmark.cli.console import TERMINAL, plain, say, terminal, warn
+from vulnmark.cli.flags import keywords_of
+from vulnmark.cli.summaries import exit_code, rough_cost, show_errors
+from vulnmark.cli.task_flags import SandboxFlags
+from vulnmark.runs.forecast import REPLY_TOKENS
+from vulnmark.runs.scheduler import run_until_signalled
+
+_LINES_SHOWN = 20
+
+
+def evaluate(
+    file: Path,
+    /,
+    *,
+    dry_run: bool = False,
+    max_cost: float | None = None,
+    fail_under: float | None = None,
+    results_dir: Path = Path("results"),
+) -> int:
+    """Run an experiment: contestants, both tracks, one budget and one report. Run it again to resume.
+
+    Example: `vulnmark eval examples/experiment.yml`
+
+    Args:
+        file: The experiment, in YAML.
+        dry_run: Check the file, show the calls and a rough cost, and stop.
+        max_cost: In place of the file's. US dollars, over all the runs of this experiment.
+        fail_under: In place of the file's. Exit with 1 if a rate is below this, or too much is missing.
+        results_dir: The results go into the folder NAME under this.
+    """
+    keywords = keywords_of(locals(), "dry_run", "fail_under")
+    if dry_run:
+        _show_forecast(forecast_experiment(progress=TERMINAL, **keywords))
+        return 0
+    ran = run_until_signalled(run_experiment(fail_under=fail_under, progress=TERMINAL, **keywords))
+    _show(ran)
+    return exit_code(ran.failures)
+
+
+def _show(ran: ExperimentRun) -> None:
+    if ran.report:
+        say(f"\n{ran.report.text()}\n")
+    for where, tallies in ran.tallies.items():
+        for label, tally in tallies.items():
+            if tally.errors:
+                say(f"{label} on {where}: {tally.errors} error(s), which count in no rate")
+                show_errors(tally)
+    budget = "" if ran.max_cost is None else f", of ${ran.max_cost:,.2f}"
+    say(f"Spent ${ran.spent_usd:,.4f} in this run and ${ran.spent_in_all_usd:,.4f} in all{budget}.")
+    if ran.is_out_of_budget:
+        left = sum(tally.not_started for tallies in ran.tallies.values() for tally in tallies.values())
+        warn(f"Stopped at max_cost with {left} to do. To go on, raise it and run the same command.")
+    say(f"Results: {ran.folder}")
+    for page in ran.report.written if ran.report else ():
+        say(f"Open the page: {page.absolute().as_uri()}")
+
+
+def _show_forecast(forecast: ExperimentForecast) -> None:
+    table = Table("Work", "Contestant", "Calls, at most", "Cost", box=SIMPLE_HEAD)
+    for where, forecasts in forecast.calls.items():
+        for each in forecasts:
+            table.add_row(*map(plain, (where, each.label, f"{each.calls:,}", rough_cost(each))))
+    terminal().print(table)
+    costs = [each.cost_usd for forecasts in forecast.calls.values() for each in forecasts]
+    unknown = ", plus the unknown prices" * (None in costs)
+    say(f"In all, about ${sum(filter(None, costs)):,.2f}{unknown}.")
+    if forecast.max_cost is not None:
+        say(f"The budget is ${forecast.max_cost:,.2f}, of which ${forecast.spent_in_all_usd:,.2f} is spent.")
+    say(f"Costs assume {REPLY_TOKENS} tokens a reply and every turn used. Reasoning can multiply them.")
+    say(f"Nothing was built, sent or written. Results would go to {forecast.folder}.")
+    for obstacle in forecast.obstacles:
+        warn(f"A real run would stop here: {obstacle}")
+
+
+def verify(
+    *results: Path,
+    suites: Annotated[tuple[Path, ...], Parameter(name="--suite", show_default=False)] = (),
+    tasks_dir: Path | None = None,
+    sandbox: SandboxFlags = SandboxFlags(),
+) -> int:
+    """Grade saved answers and patches again, with no model call and no write.
+
+    Exits with 1 if a stored verdict differs, or cannot be checked.
+
+    Example: `vulnmark verify results/december`
+
+    Args:
+        results: Result files and folders. Default: `results`.
+        suites: A suite that the results answer, if their manifest does not lead to it. Repeatable.
+        tasks_dir: Where the tasks are. By default ./tasks, and then those that ship with vulnmark.
+    """
+    keywords = keywords_of(locals(), "results")
+    verification = run_until_signalled(verify_results(results or "results", progress=TERMINAL, **keywords))
+    for title, lines in (("Differs", verification.differences), ("Not checked", verification.unverified)):
+        for line in sorted(lines)[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN):
+            say(f"{title}: {line}")
+    say(f"{verification.confirmed} verdict(s) confirmed.")
+    return exit_code(verification.failures)
