@@ -40,6 +40,9 @@ async def open_benchmark(plan: RepairPlan, sandbox: SandboxChoice, run: Run) -> 
             attempt.path, load_result(attempt.path).model_copy(update={"contestant": attempt.contestant})
         )
     _record_plan(plan, folder / PLANNED_FILE)
+    for contestant, tally in zip(plan.contestants, plan.tallies.values(), strict=True):
+        if tally.completed and contestant.agent:
+            run.models.mark_as_working(contestant.model, "repair")
     tasks = list({attempt.task.id: attempt.task for attempt in (*plan.to_do, *plan.to_regrade)}.values())
     if not tasks:
         yield Benchmark(plan, {}, run)
