@@ -3,7 +3,7 @@
 import sys
 
 from benchmarks.harness import VULNMARK, Bench, Benchmark, Row, Usage, measure
-from tests.report.made_up import NAMES, judged_pairs, write_answers
+from tests.report.made_up import NAMES, judged_pairs, stated, write_answers
 
 _MODELS = 10
 _ANSWERS_PER_PAIR = 4
@@ -19,7 +19,9 @@ def large_report(bench: Bench) -> Row:
     pairs = bench.scaled(2_500)
     records = _MODELS * pairs * _ANSWERS_PER_PAIR
     answers = judged_pairs(NAMES[:_MODELS], pairs, code_lines=_CODE_LINES)
-    results = write_answers(bench.folder / "results.jsonl", answers)
+    planned = {"cases": 2 * pairs, "repeats": 1}
+    stamped = (each | stated(each["model"]) | {"planned": planned} for each in answers)
+    results = write_answers(bench.folder / "results.jsonl", stamped)
     # The first start writes bytecode, which is not what is being measured.
     measure([*VULNMARK, "report", "--help"], bench.folder)
     text = measure([*VULNMARK, "report", results], bench.folder)

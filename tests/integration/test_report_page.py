@@ -15,6 +15,7 @@ from tests.report.made_up import (
     judge_score,
     judged_pairs,
     labelled,
+    reviews,
     write_answers,
     write_attempts,
     write_everything,
@@ -210,3 +211,19 @@ def test_the_page_of_100000_records_is_usable_and_says_what_it_left_out(browser,
         page.fill("#search", "CVE-2099-2495")
         page.locator("#grid button").first.click()
         expect(page.get_by_role("dialog")).to_contain_text("total_2495")
+
+
+def test_a_shared_page_shows_who_is_unranked_its_methods_and_what_it_lacks(browser, tmp_path):
+    answers = reviews("m", 6, 6, planned=40, reasoning_effort="low") + reviews("m", 20, 40, name="steady")
+    results = write_answers(tmp_path / "a.jsonl", answers)
+    assert vulnmark("report", results, "--share", tmp_path / "public").returncode == 0
+    with opened(browser, tmp_path / "public/report.html") as page:
+        rows = page.locator("#review-leaderboard tbody tr")
+        expect(rows.first).to_contain_text("steady")
+        for text in ("unranked", "6 of 40"):
+            expect(rows.last).to_contain_text(text)
+        expect(page.locator("#methods")).to_contain_text("reasoning effort low")
+        expect(page.locator("#withheld")).to_contain_text("46 review answers")
+        page.locator("#grid button").first.click()
+        expect(page.get_by_role("dialog")).to_contain_text("review-1.jsonl")
+        expect(page.get_by_role("dialog")).not_to_contain_text("Review case-")

@@ -222,4 +222,9 @@ def test_an_interrupted_repair_resumes_with_its_edit(server):
 def test_the_report_keeps_every_key_and_figure(capsys, folder, report):
     assert run(f"report {folder} --json") == 0
 
-    assert_kept(read_json(report), json.loads(capsys.readouterr().out))
+    stored = read_json(report)
+    # The corrections that the changelog names. acme/other completed two of its three cases.
+    stored["review"]["leaderboard"][-1]["rank"] = None
+    reworded = (", so the leaderboard may mislead. The head", ". Ranks and head")
+    stored["warnings"] = [each.replace(*reworded) for each in stored["warnings"]]
+    assert_kept(stored, json.loads(capsys.readouterr().out))

@@ -68,6 +68,34 @@ def answer(*arguments, cost=0.01, latency=1.5, stop="end", **changes):
     return old_answer(*arguments, **{**ours, "judge_calls": [], **changes})
 
 
+def stated(model=NAMES[0], run="run-1", day=1, **settings):
+    """The keys with which today's results say who made them, and when."""
+    when = f"2099-01-{day:02}T00:00:00+00:00"
+    return {
+        "contestant": {"name": None, "model": model, **settings},
+        "run": {"id": run, "date": when, "vulnmark_version": "9.9"},
+        "graded_at": when,
+    }
+
+
+def reviews(model, passes, cases, planned=None, first=0, repeat=1, **who):
+    """Answers to `cases` cases from `first` on, of which the first `passes` pass."""
+    plan = {"cases": planned or first + cases, "repeats": repeat}
+    return [
+        answer(f"case-{first + n}", model, n < passes, repeat=repeat, planned=plan, **stated(model, **who))
+        for n in range(cases)
+    ]
+
+
+def repairs(model, solves, tasks, planned=None, **who):
+    plan = {"tasks": list(map(task_id, range(planned or tasks))), "prompt_types": ["advisory"], "repeats": 1}
+    who = stated(model, **{"agent": "tools", "max_turns": 20, **who})
+    return [
+        attempt(task_id(n), model, n < solves, planned=plan, timestamp=who["graded_at"], **who)
+        for n in range(tasks)
+    ]
+
+
 def labelled(vulnerable, **metadata):
     return {"expected_response": {"is_vulnerable": vulnerable}, **metadata}
 

@@ -27,3 +27,17 @@ def counts(rate):
 
 def column(breakdown, model):
     return {group: counts(by_model[model]) for group, by_model in breakdown.items()}
+
+
+def board(report, track="review"):
+    """Each row's label, rank and rate."""
+    return [(each["model"], each["rank"], each["passed"]["rate"]) for each in report[track]["leaderboard"]]
+
+
+def json_at(*paths):
+    return json.loads(render_json(build_report(load_results(paths))))
+
+
+def figures_at(*paths):
+    """The report without its warnings, which count the copies."""
+    return {key: value for key, value in json_at(*paths).items() if key != "warnings"}

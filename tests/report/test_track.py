@@ -97,7 +97,7 @@ def test_models_are_compared_on_the_cases_that_both_completed():
     ]
     report = json_of(attempts=attempts)
     (pair,) = report["repair"]["comparisons"]
-    assert (pair["first"], pair["shared"], pair["first_rate"], pair["second_rate"]) == ("narrow", 10, 0.4, 1)
+    assert (pair["first"], pair["shared"], pair["first_rate"], pair["second_rate"]) == ("broad", 10, 1, 0.4)
     assert pair["p_value"] == pytest.approx(2 / 2**6)
     assert pair["sentence"] == "broad is better than narrow."
     assert "not all given the same repair cases" in report["warnings"][0]

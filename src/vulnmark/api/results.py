@@ -1,6 +1,7 @@
 """The calls that return results, or report on them."""
 
 import gc
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
@@ -10,14 +11,16 @@ from pathlib import Path
 from typing import Literal, Unpack
 
 from vulnmark.api.review import ReviewKeywords, run_suites
-from vulnmark.errors import VulnmarkError
+from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import StrPath
 from vulnmark.models.messages import Model
 from vulnmark.report.load import loading
 from vulnmark.report.load.outcomes import Outcome
 from vulnmark.report.render.files import write_charts, write_report
-from vulnmark.report.render.text import render_text
-from vulnmark.report.stats.summary import Report, build_report, render_json
+from vulnmark.report.render.text import render_changes, render_summary, render_text
+from vulnmark.report.share import PAGE, write_shared
+from vulnmark.report.stats.changes import Change, cautions, changes_between
+from vulnmark.report.stats.summary import FORMAT_VERSION, Report, build_report, render_json
 from vulnmark.runs.options import day_of, path_or_none
 from vulnmark.runs.progress import LOG_ONLY, Progress
 
@@ -27,6 +30,8 @@ class Result:
     """One answer to a review case, or one repair attempt."""
 
     track: Literal["review", "repair"]
+    contestant: str
+    """The label of its row in a report. Results with different settings never share one."""
     model: str
     id: str
     """The case or the task."""
@@ -63,6 +68,12 @@ class MadeReport:
     written: list[Path]
     warnings: list[str]
     _computed: Report = field(repr=False)
+    left_out: list[str] = field(default_factory=list)
+    """What the shared results lack, if `share` was given."""
+
+    def summary(self) -> str:
+        """Each leaderboard, who is unranked and why, and whether the lead is real."""
+        return render_summary(self._computed)
 
     def text(self) -> str:
         """What `vulnmark report` prints."""
@@ -79,6 +90,7 @@ def make_report(
     html: StrPath | None = None,
     markdown: StrPath | None = None,
     csv: StrPath | None = None,
+    share: StrPath | None = None,
     cutoff: date | str | None = None,
     tasks_dir: StrPath | None = None,
 ) -> MadeReport:
@@ -88,7 +100,52 @@ def make_report(
             loading.load_results(results, path_or_none(tasks_dir)), day_of("cutoff", cutoff)
         )
         written = write_report(report, *map(path_or_none, (html, markdown, csv)))
-    return MadeReport(written, report.warnings, report)
+        left_out = [] if share is None else write_shared(report.results, Path(share), report.cutoff)
+    shared = [] if share is None else [Path(share, PAGE)]
+    return MadeReport([*written, *shared], report.warnings, report, left_out)
+
+
+@dataclass(frozen=True)
+class Compared:
+    changes: list[Change]
+    """One for each contestant and track."""
+    failures: list[str]
+    """Each significant fall, and each case of too little coverage. `vulnmark compare` exits 1 on any."""
+    warnings: list[str]
+
+    def text(self) -> str:
+        """What `vulnmark compare` prints."""
+        return render_changes(self.changes)
+
+    def json(self) -> str:
+        """What `vulnmark compare --json` prints."""
+        document = {"format_version": FORMAT_VERSION, "passed": not self.failures, **vars(self)}
+        return json.dumps(document, indent=2, sort_keys=True, default=vars)
+
+
+def compare_results(
+    old: StrPath | Iterable[StrPath],
+    new: StrPath | Iterable[StrPath],
+    *,
+    contestants: Sequence[str] | None = None,
+    results: StrPath | Iterable[StrPath] | None = None,
+) -> Compared:
+    """Do what `vulnmark compare` does. With `results`, `old` and `new` name two contestants in them."""
+    if contestants is not None and (
+        results is not None or isinstance(contestants, str) or len(contestants) != 2
+    ):
+        raise UsageError(
+            "--contestants takes two names, the old and the new, and does not go with --results."
+        )
+    with _without_collector():
+        if results is None:
+            before, after = loading.load_results(old), loading.load_results(new)
+        else:
+            before = after = loading.load_results(results)
+            contestants = str(old), str(new)
+        changes = changes_between(before, after, contestants)
+    warnings = [*dict.fromkeys([*before.warnings, *after.warnings]), *cautions(changes, after, contestants)]
+    return Compared(changes, [reason for each in changes for reason in each.failures()], warnings)
 
 
 def make_charts(

@@ -41,6 +41,7 @@ _COMMANDS = {
     "Results": {
         "report": ("results:report", "Summarise results of either track."),
         "verify": ("experiment:verify", "Check stored verdicts by grading again."),
+        "compare": ("results:compare", "Tell whether results got worse."),
         "charts": ("results:charts", "Write the report's charts as SVG files."),
     },
 }

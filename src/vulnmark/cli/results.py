@@ -6,8 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from vulnmark.api.results import make_charts, make_report
+from vulnmark.api.results import compare_results, make_charts, make_report
 from vulnmark.cli.console import say, warn
+from vulnmark.cli.summaries import exit_code
 from vulnmark.report.wording import one_line
 
 
@@ -17,6 +18,7 @@ def report(
     html: Path | None = None,
     markdown: Path | None = None,
     csv: Path | None = None,
+    share: Path | None = None,
     cutoff: date | None = None,
     tasks_dir: Path | None = None,
 ) -> None:
@@ -27,6 +29,7 @@ def report(
     ```
     vulnmark report results --html report.html
     vulnmark report results/basic.jsonl old-results --json
+    vulnmark report results --share public
     vulnmark report results --cutoff 2025-01-31 --markdown report.md --csv report.csv
     ```
 
@@ -36,17 +39,59 @@ def report(
         html: Also write one interactive page that works offline. Needs the `report` extra.
         markdown: Also write the tables as Markdown.
         csv: Also write the tables as CSV, with one number to a row.
+        share: Also write results and a page that are safe to publish, to this folder. Needs the extra too.
         cutoff: Split rates at this date of publication (YYYY-MM-DD), such as a training cut-off.
         tasks_dir: Tasks that supply a missing CWE or severity. Default: `tasks`, then those bundled.
     """
     made = make_report(
-        results or "results", html=html, markdown=markdown, csv=csv, cutoff=cutoff, tasks_dir=tasks_dir
+        results or "results",
+        html=html,
+        markdown=markdown,
+        csv=csv,
+        share=share,
+        cutoff=cutoff,
+        tasks_dir=tasks_dir,
     )
     say(made.json() if json else made.text())
     for warning in made.warnings if json else ():
         warn(f"Warning: {one_line(warning)}")
     for path in made.written:
         (warn if json else say)(f"Wrote {path}")
+    if made.left_out:
+        (warn if json else say)("\n  ".join([f"Left out of {share}:", *made.left_out]))
+
+
+def compare(
+    old: str,
+    new: str,
+    /,
+    *,
+    contestants: tuple[str, str] | None = None,
+    results: list[Path] | None = None,
+    json: bool = False,
+) -> int:
+    """Tell whether results got worse. Exits 1 on a significant fall, or on too little coverage.
+
+    Examples of use:
+
+    ```
+    vulnmark compare results/november results/december
+    vulnmark compare gpt-low gpt-high --results results/december
+    vulnmark compare results/november results/december --contestants old-prompt new-prompt
+    ```
+
+    Args:
+        old: The earlier results, as a file or a folder. With --results, a contestant's name.
+        new: The later results. With --results, another contestant's name.
+        contestants: Compare only this contestant of OLD with this one of NEW.
+        results: Compare two contestants in these results.
+        json: Print JSON in place of text.
+    """
+    compared = compare_results(old, new, contestants=contestants, results=results)
+    say(compared.json() if json else compared.text())
+    for warning in compared.warnings:
+        warn(f"Warning: {one_line(warning)}")
+    return exit_code(list(map(one_line, compared.failures)))
 
 
 def charts(

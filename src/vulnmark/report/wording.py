@@ -57,6 +57,10 @@ def dollars(value: float | None) -> str:
     return f"${value:.4f}" if 0 < value < 0.1 else f"${value:,.2f}"
 
 
+def dollars_more(value: float | None) -> str:
+    return dollars(None) if value is None else ("-" if value < 0 else "+") + dollars(abs(value))
+
+
 def cost(value: Cost) -> str:
     if value.unknown and value.known_usd:
         return f"at least {dollars(value.known_usd)}"
@@ -69,8 +73,13 @@ def interval(rate: Rate) -> str:
     return f"{100 * rate.low:.1f}\N{EN DASH}{rate.high:.1%}"
 
 
+def count(value: float) -> str:
+    """A case that passed only some of its tries counts in part."""
+    return f"{value:.1f}".removesuffix(".0")
+
+
 def fraction(rate: Rate) -> str:
-    return f"{rate.count:.1f}".removesuffix(".0") + f"/{rate.total}"
+    return f"{count(rate.count)}/{rate.total}"
 
 
 def evidence(rate: Rate) -> str:

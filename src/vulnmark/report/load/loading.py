@@ -1,32 +1,37 @@
-"""Find and read any mix of result files and folders, from both tracks."""
+"""Read any mix of result files and folders, from both tracks, with the work that was planned."""
 
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
-from os import PathLike
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath, read_json
 from vulnmark.limits import RESULT_RECORD_BYTES
-from vulnmark.repair.results import parse_result
+from vulnmark.repair.benchmark import PLANNED_FILE
 from vulnmark.report.load.cve_bench import TaskFolders, unknown_test_words
-from vulnmark.report.load.duplicates import distinct_answers, distinct_attempts
-from vulnmark.report.load.outcomes import Results
-from vulnmark.report.load.records import (
-    has_record_keys,
-    is_graded_record,
-    is_repair_result,
-    repair_outcome,
-    review_outcome,
+from vulnmark.report.load.duplicates import distinct
+from vulnmark.report.load.files import candidates, is_repair_result, read_results
+from vulnmark.report.load.identities import Roster
+from vulnmark.report.load.outcomes import (
+    TRACKS,
+    UNKNOWN,
+    Results,
+    ReviewOutcome,
+    Suite,
+    SuitePlan,
+    TaskPlan,
+    Track,
+    amount,
+    mapping,
+    mappings,
 )
+from vulnmark.report.load.records import Json, parsed_attempt, repair_outcome, review_outcome, suite_of
+from vulnmark.report.load.suites import label_suites
 from vulnmark.report.wording import counted, listed
-from vulnmark.review.results.records import UnreadableLine, parse_line, read_lines, read_records
-
-_LINES_SAMPLED = 5
-_NOT_A_RESULT = "not a result file. Give review results (JSON lines), repair results (JSON) or folders."
-_SET_ASIDE = "superseded"
+from vulnmark.review.results.outputs import manifest_path
+from vulnmark.review.results.records import read_records
+from vulnmark.runs.options import as_list
 
 
 def load_results(paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | None = None) -> Results:
@@ -35,103 +40,149 @@ def load_results(paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | None =
     Folders are searched at any depth, and their other files are passed over. `tasks_dir` supplies the
     CWE, severity and date of a repair result that lacks them; by default `./tasks`, then the bundled tasks.
     """
-    given = [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+    given = [Path(path) for path in as_list(paths)]
     reader = _Reader(tasks_dir)
-    for path, named in _candidates(given).items():
-        reader.read(path, named)
-    found = reader.results
-    if not found.files:
-        raise VulnmarkError("\n".join([f"No results in {', '.join(map(str, given))}.", *found.warnings]))
-    if reader.unknown_words:
-        words = listed([f"{word!r} in {path}" for word, path in reader.unknown_words.items()])
-        found.warnings.append(f"Tests of an unknown kind or outcome may be misjudged: {words}.")
-    review, repair = distinct_answers(found.review), distinct_attempts(found.repair)
-    if copies := len(found.review) + len(found.repair) - len(review) - len(repair):
-        found.warnings.append(f"Left out {counted(copies, 'duplicate result')}. Each result counts once.")
-    return Results(review, repair, found.files, found.warnings)
+    for path, named in candidates(given).items():
+        if path.name == PLANNED_FILE:
+            reader.read_task_plans(path)
+        else:
+            reader.read(path, named)
+    if not reader.found.files:
+        raise VulnmarkError(
+            "\n".join([f"No results in {', '.join(map(str, given))}.", *reader.found.warnings])
+        )
+    return reader.finish()
 
 
 class _Reader:
     def __init__(self, tasks_dir: StrPath | None) -> None:
-        self.results = Results()
-        self.unknown_words: dict[str, Path] = {}
-        self._tasks = TaskFolders(tasks_dir, self.results.warnings.append)
+        self.found = Results()
+        self._warn = self.found.warnings.append
+        self._tasks = TaskFolders(tasks_dir, self._warn)
+        self._roster = Roster()
+        self._plans: dict[Track, dict[str, set[SuitePlan | TaskPlan]]] = {
+            each: defaultdict(set) for each in TRACKS
+        }
+        self._started: dict[Path, object] = {}
+        self._unknown_words: dict[str, Path] = {}
 
     def read(self, path: Path, named: bool) -> None:
-        is_json = path.suffix.lower() == ".json"
-        if (named and not is_json) or _holds_records(path):
-            self._read_review(path)
-            return
+        manifest = self._manifest(path)
+        before = len(self.found.review), len(self.found.repair)
+        for line, document in read_results(path, named, self._warn):
+            if is_repair_result(document):
+                self._add_attempt(document, path, line)
+            else:
+                self._add_answer(document, manifest, path, line)
+        has_plans = self._add_suite_plans(manifest, self.found.review[before[0] :], path)
+        if named or has_plans or before != (len(self.found.review), len(self.found.repair)):
+            self.found.files.append(path)
+
+    def _manifest(self, path: Path) -> Json:
+        if not (file := manifest_path(path)).is_file():
+            return {}
         try:
-            document = read_json(path, RESULT_RECORD_BYTES) if is_json else _first_line(path)
+            manifest = mapping(read_json(file, RESULT_RECORD_BYTES))
         except VulnmarkError as error:
-            if named:
-                raise
-            self.results.warnings.append(f"Skipped a file that cannot be read: {error}")
-            return
-        if is_json and is_repair_result(document):
-            result = parse_result(document, path)
-            for word in unknown_test_words(result):
-                self.unknown_words.setdefault(word, path)
-            self.results.repair.append(repair_outcome(result, self._tasks.facts(result), path))
-            self.results.files.append(path)
-        elif named:
-            raise VulnmarkError(f"{path}: {_NOT_A_RESULT}")
+            self._warn(f"The planned work is unknown, since a manifest cannot be read: {error}")
+            return {}
+        if "format_version" not in manifest:
+            self._started[path] = manifest.get("created_at")
+        return manifest
 
-    def _read_review(self, path: Path) -> None:
-        for index, (line, record) in enumerate(read_records(path, self.results.warnings.append)):
-            if index == 0 and record and (is_repair_result(record) or not has_record_keys(record)):
-                raise VulnmarkError(f"{path}: {_NOT_A_RESULT}")
-            self.results.review.append(review_outcome(record, path, line))
-        self.results.files.append(path)
+    def _add_answer(self, record: Json, manifest: Json, path: Path, line: int) -> None:
+        if record.get("contestant") is None:
+            identity = self._roster.of_old_answer(record, manifest)
+        else:
+            identity = self._roster.stated(record, record.get("graded_at"), f"{path}:{line}")
+        self.found.review.append(outcome := review_outcome(record, identity, manifest, path, line))
+        if planned := mapping(record.get("planned")):
+            self._plans["review"][identity].add(_suite_plan(outcome.suite, planned))
 
+    def _add_attempt(self, document: Json, path: Path, line: int) -> None:
+        result = parsed_attempt(document, path)
+        for word in unknown_test_words(result):
+            self._unknown_words.setdefault(word, path)
+        if document.get("contestant") is None:
+            identity = self._roster.of_old_attempt(result)
+        else:
+            identity = self._roster.stated(document, document.get("graded_at"), path)
+        self.found.repair.append(
+            repair_outcome(document, result, identity, self._tasks.facts(result), path, line)
+        )
+        if planned := mapping(document.get("planned")):
+            self._plans["repair"][identity].add(_task_plan(planned))
 
-def _holds_records(path: Path) -> bool:
-    """More than one line is tried, so that a damaged first line is an error and not a skipped file."""
-    for line in islice(read_lines(path), _LINES_SAMPLED):
-        with suppress(UnreadableLine):
-            if is_graded_record(parse_line(line, path)):
-                return True
-    return False
-
-
-def _first_line(path: Path) -> object:
-    return next((parse_line(line, path) for line in read_lines(path)), None)
-
-
-def _candidates(paths: Iterable[Path]) -> dict[Path, bool]:
-    """The files that may hold results, each with whether the user named it.
-
-    Manifests and set-aside results are left out even when named, since `results/*` names them.
-    """
-    found: dict[str, tuple[Path, bool]] = {}
-    for path in paths:
-        if not path.exists():
-            raise VulnmarkError(f"{path}: no such file or folder")
-        if path.name == _SET_ASIDE:
-            continue
-        for file in _walk(path) if path.is_dir() else [path]:
-            if not file.name.lower().endswith(".manifest.json"):
-                found.setdefault(os.path.realpath(file), (file, file == path))
-    return dict(found.values())
-
-
-def _walk(folder: Path) -> Iterator[Path]:
-    visited = set()
-    for parent, folders, names in os.walk(folder, onerror=_fail, followlinks=True):
-        visited.add(os.path.realpath(parent))
-        folders[:] = [
-            name
-            for name in sorted(folders)
-            if name != _SET_ASIDE
-            and not name.startswith(".")
-            and os.path.realpath(Path(parent, name)) not in visited
+    def _add_suite_plans(self, manifest: Json, answers: list[ReviewOutcome], path: Path) -> bool:
+        """Add what the manifest says was planned, and tell whether it says anything."""
+        about, options = mapping(manifest.get("suite")), mapping(manifest.get("options"))
+        suite = suite_of(str(about.get("name") or UNKNOWN), str(about.get("sha256") or ""))
+        plans = [
+            (
+                self._roster.stated(each, manifest.get("created_at"), manifest_path(path)),
+                _suite_plan(suite, each),
+            )
+            for each in mappings(manifest.get("planned"))
+            if "contestant" in each
         ]
-        for name in sorted(names):
-            file = Path(parent, name)
-            if file.suffix.lower() in (".json", ".jsonl") and not name.startswith(".") and file.is_file():
-                yield file
+        if "planned" not in manifest and isinstance(models := manifest.get("models"), list):
+            # secure-code-bench writes its manifest last, so a killed run leaves that of the run before.
+            if "format_version" not in manifest:
+                models = list(
+                    {each.model for each in answers if each.suite == suite and each.model in models}
+                )
+            plan = _suite_plan(
+                suite, {"cases": about.get("selected_case_count"), "repeats": options.get("repeats")}
+            )
+            plans = [(self._roster.of_manifest(str(model), manifest), plan) for model in models if plan.cases]
+        for identity, plan in plans:
+            self._plans["review"][identity].add(plan)
+        return bool(plans)
+
+    def read_task_plans(self, path: Path) -> None:
+        written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+        for line, planned in read_records(path, self._warn):
+            if "contestant" in planned:
+                # Lines have no date, and the last has the latest name.
+                identity = self._roster.stated(
+                    planned, written + timedelta(microseconds=line), f"{path}:{line}"
+                )
+                self._plans["repair"][identity].add(_task_plan(planned))
+        if self._plans["repair"]:
+            self.found.files.append(path)
+
+    def finish(self) -> Results:
+        found = self.found
+        if self._unknown_words:
+            words = listed([f"{word!r} in {path}" for word, path in self._unknown_words.items()])
+            self._warn(f"Tests of an unknown kind or outcome may be misjudged: {words}.")
+        self._roster.settle(found.review)
+        plans = (
+            plan for each in self._plans["review"].values() for plan in each if isinstance(plan, SuitePlan)
+        )
+        found.suite_labels = label_suites(found.review, plans)
+        given = len(found.review) + len(found.repair)
+        found.review, found.repair = distinct(found.review, self._started), distinct(found.repair, {})
+        if copies := given - len(found.review) - len(found.repair):
+            self._warn(f"Left out {counted(copies, 'duplicate result')}. Each result counts once.")
+        found.entries = self._roster.entries(
+            {track: {*self._plans[track], *(each.identity for each in found.of(track))} for track in TRACKS}
+        )
+        for track, entries in found.entries.items():
+            labels = {entry.identity: label for label, entry in entries.items()}
+            for entry in entries.values():
+                entry.plans = self._plans[track][entry.identity]
+            for outcome in found.of(track):
+                outcome.contestant = labels[outcome.identity]
+        return found
 
 
-def _fail(error: OSError) -> None:
-    raise VulnmarkError(f"{error.filename}: {error.strerror}") from error
+def _suite_plan(suite: Suite, planned: Json) -> SuitePlan:
+    return SuitePlan(suite, int(amount(planned.get("cases")) or 0), int(amount(planned.get("repeats")) or 1))
+
+
+def _task_plan(planned: Json) -> TaskPlan:
+    tasks, prompt_types = (
+        tuple(map(str, as_list(planned.get(key) or []))) for key in ("tasks", "prompt_types")
+    )
+    return TaskPlan(tasks, prompt_types, int(amount(planned.get("repeats")) or 1))

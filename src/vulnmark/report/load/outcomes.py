@@ -1,17 +1,52 @@
 """What a report keeps of each result. Prompts, answers and transcripts stay on disk."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from sys import intern
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from vulnmark.review.suite.format import read_day
+from vulnmark.runs.contestants import Contestant
 
 T = TypeVar("T")
 KeyT = TypeVar("KeyT", bound=Hashable)
 
 UNKNOWN = "unknown"
+Track = Literal["review", "repair"]
+TRACKS: tuple[Track, ...] = ("review", "repair")
 Claim = Literal["vulnerable", "safe", "unclear"]
+
+
+class Run(NamedTuple):
+    """The run that obtained a result. What an old file does not tell is empty."""
+
+    id: str = ""
+    date: str = ""
+    vulnmark_version: str = ""
+
+
+class Suite(NamedTuple):
+    name: str
+    digest: str = ""
+
+
+class SuitePlan(NamedTuple):
+    """A suite's first `cases` cases, `repeats` times each."""
+
+    suite: Suite
+    cases: int
+    repeats: int
+
+
+class TaskPlan(NamedTuple):
+    """Each task under each prompt type, `repeats` times."""
+
+    tasks: tuple[str, ...]
+    prompt_types: tuple[str, ...]
+    repeats: int
 
 
 @dataclass(slots=True, kw_only=True)
@@ -19,6 +54,10 @@ class Outcome:
     """One answer or one attempt."""
 
     model: str
+    identity: str
+    """Equal for outcomes of one model with the same agent, system prompt and settings."""
+    contestant: str = ""
+    """The label of its row, which depends on who else is in the report."""
     id: str
     """The case or the task."""
     group: str
@@ -31,7 +70,7 @@ class Outcome:
     cause: str
     """`passed`, the status of an error, or why the model failed."""
     repeat: int
-    question: tuple[str, ...]
+    question: str
     """Equal for outcomes that answer the same thing: repeats, and other models' answers."""
     cluster: str
     """Equal for outcomes that are not independent, such as those of one CVE."""
@@ -40,15 +79,28 @@ class Outcome:
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
+    answered_by: tuple[str, ...]
+    """The models that the provider says it used."""
+    run: Run
+    graded_at: str
+    grading: str | None
+    """Equal for outcomes of one question that were graded the same way. In repair, the task's digest."""
     path: Path
-    fingerprint: int
-    """Equal, within one process, for results with the same content."""
+    line: int
+    """In a JSON array, the entry's number. 0 for a file that is one result."""
+    fingerprint: str
+    """A digest of the model's work, which no regrade changes."""
+    is_shared: bool
+    """Written by `report --share`, so it lacks its texts."""
 
 
 @dataclass(slots=True, kw_only=True)
 class ReviewOutcome(Outcome):
-    line: int
+    suite: Suite
+    prompt_key: str
+    answer_key: str | None
     assumption: str
+    scope: str | None
     rubric_quality: str
     bucket: str
     """secure-code-bench's failure bucket, which is coarser than `cause`."""
@@ -60,11 +112,9 @@ class ReviewOutcome(Outcome):
     dimensions: tuple[float | None, ...] | None
     guardrails: tuple[str, ...]
     judge: str | None
-    grading: str | None
-    """Equal for answers to one question that were graded the same way."""
     judge_costs_usd: tuple[float | None, ...]
     timed: bool
-    """The call took long enough that no other run would share its exact latency."""
+    """The call's latency is known, and tells this answer from an equal one of another run."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -76,8 +126,15 @@ class RepairOutcome(Outcome):
     turns: int | None
     tool_calls: dict[str, int]
     seconds: float | None
-    task_digest: str | None
-    timestamp: str
+
+
+@dataclass
+class Entry:
+    """A contestant on one track, and the work that its runs set out to do."""
+
+    identity: str
+    contestant: Contestant
+    plans: set[SuitePlan | TaskPlan] = field(default_factory=set)
 
 
 @dataclass
@@ -86,8 +143,15 @@ class Results:
 
     review: list[ReviewOutcome] = field(default_factory=list)
     repair: list[RepairOutcome] = field(default_factory=list)
+    entries: dict[Track, dict[str, Entry]] = field(default_factory=dict)
+    """By track and label. It includes contestants that have no result yet."""
+    suite_labels: dict[Suite, str] = field(default_factory=dict)
+    """The `group` of each suite's outcomes. Versions of one suite share it, and namesakes do not."""
     files: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def of(self, track: Track) -> Sequence[Outcome]:
+        return self.review if track == "review" else self.repair
 
 
 def amount(value: Any) -> Any:
@@ -96,10 +160,21 @@ def amount(value: Any) -> Any:
 
 
 def parse_date(value: object) -> date | None:
+    return read_day(str(value)) if value else None
+
+
+def name_of(value: object) -> str | None:
+    """Interned, since a large run repeats each name thousands of times."""
+    return None if value is None else intern(str(value)) or None
+
+
+def moment(stamp: object) -> float:
+    """An ISO time as a number to sort by. What is no time comes before all that are."""
     try:
-        return date.fromisoformat(value.strip()[:10]) if isinstance(value, str) else None
+        parsed = datetime.fromisoformat(str(stamp).strip())
+        return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
     except ValueError:
-        return None
+        return 0.0
 
 
 def commonest(counts: Iterable[Mapping[str, float]]) -> list[str]:

@@ -2,27 +2,31 @@
 
 import math
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 from sys import intern
-from typing import Any, TypeGuard
+from typing import Any
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.repair.results import RepairResult, TaskFacts
+from vulnmark.repair.results import RepairResult, TaskFacts, parse_result
 from vulnmark.report.load.cve_bench import inferred_cause, tool_name
 from vulnmark.report.load.outcomes import (
     UNKNOWN,
     Claim,
     RepairOutcome,
     ReviewOutcome,
+    Run,
+    Suite,
     amount,
     mapping,
     mappings,
+    name_of,
     parse_date,
 )
 from vulnmark.report.load.secure_code_bench import failure_bucket, guardrail_bucket, read_suite_name
 from vulnmark.review.grading.polarity import read_polarity
-from vulnmark.review.results.records import Record
-from vulnmark.review.suite.format import DIMENSIONS
+from vulnmark.review.plan import prompt_key
+from vulnmark.review.suite.format import DIMENSIONS, read_truth
 from vulnmark.tasks.meta import normalise_cwe
 
 _LABELS = {"strong": "vulnerable", "weak": "vulnerable", "control": "control"}
@@ -36,21 +40,24 @@ _WRONG_CLAIMS = {
     ("control", "unclear"): "unclear_answer",
 }
 _OPENING_CHARACTERS = 500
-_TIMED_SECONDS = 0.1
+
+_UNFINISHED = ("no_edit", "wrong_file", "hole_still_open")
+"""What an attempt that the token cap ended was stored as, before `cut_off` was a cause."""
 
 Json = dict[str, Any]
 
-
-def has_record_keys(record: Json) -> bool:
-    return not record.keys().isdisjoint(Record.__annotations__.keys() - {"format_version"})
-
-
-def is_graded_record(record: Json) -> bool:
-    """Strict enough to tell a result from the other JSON lines that a folder may hold."""
-    return ("passed" in record or "status" in record) and ("model" in record or "case_id" in record)
+# Thousands of outcomes share each run.
+_one_run = lru_cache(maxsize=256)(Run)
 
 
-def review_outcome(record: Json, path: Path, line: int) -> ReviewOutcome:
+@lru_cache(maxsize=256)
+def suite_of(name: str, digest: str) -> Suite:
+    """A manifest has the whole digest, and a record its start."""
+    return Suite(name, digest[:32])
+
+
+def review_outcome(record: Json, identity: str, manifest: Json, path: Path, line: int) -> ReviewOutcome:
+    """`manifest` supplies the date, the version and the suite's digest to a record that lacks them."""
     if record.get("passed") not in (True, False, None):
         raise VulnmarkError(f"{path}:{line}: 'passed' must be true or false")
     metadata, call = mapping(record.get("metadata")), mapping(record.get("call"))
@@ -60,38 +67,58 @@ def review_outcome(record: Json, path: Path, line: int) -> ReviewOutcome:
     guardrails = tuple(
         guardrail_bucket(rail) for each in details for rail in mappings(each.get("guardrails"))
     )
-    suite, case_id = _name(record.get("suite")) or UNKNOWN, _name(record.get("case_id")) or f"{path}:{line}"
-    status = _name(record.get("status")) or ("model_error" if metadata.get("error_type") else "completed")
+    suite, case_id = (
+        name_of(record.get("suite")) or UNKNOWN,
+        name_of(record.get("case_id")) or f"{path}:{line}",
+    )
+    status = name_of(record.get("status")) or ("model_error" if metadata.get("error_type") else "completed")
     passed = status == "completed" and bool(record.get("passed"))
-    quality = _name(metadata.get("rubric_quality")) or "unspecified"
+    quality = name_of(metadata.get("rubric_quality")) or "unspecified"
     label = _label(metadata, quality)
-    task_id, pair_id = _name(metadata.get("task_id")), _name(metadata.get("pair_id"))
+    task_id, pair_id = name_of(metadata.get("task_id")), name_of(metadata.get("pair_id"))
     assumption, family = read_suite_name(suite)
     # secure-code-bench's own report reads the suite's name alone.
     if not assumption and "format_version" in record:
-        assumption = _name(metadata.get("prompt_assumption"))
+        assumption = name_of(metadata.get("prompt_assumption"))
     claim = _claim(record, label, passed, guardrails) if status == "completed" else "unclear"
-    bucket = failure_bucket(record, status, guardrails)
+    shared = mapping(record.get("shared"))
+    cause = bucket = name_of(shared.get("bucket")) or failure_bucket(record, status, guardrails)
+    if status == "completed" and not passed:
+        cause = name_of(record.get("failure")) or _failure(call, bucket, label, claim)
+    prompt = intern(str(shared.get("prompt_key") or prompt_key(str(record.get("prompt")))))
+    digest = record.get("suite_digest")
+    if not digest and manifest and mapping(manifest.get("suite")).get("name") == suite:
+        digest = manifest["suite"].get("sha256")
     return ReviewOutcome(
-        model=_name(record.get("model")) or UNKNOWN,
+        model=name_of(record.get("model")) or UNKNOWN,
+        identity=identity,
+        id=case_id,
+        group=suite,
         status=status,
         completed=status == "completed",
         passed=passed,
-        cause=_WRONG_CLAIMS.get((label, claim), bucket) if bucket in _VAGUE_BUCKETS else bucket,
+        cause=cause,
         repeat=int(amount(record.get("repeat")) or 1),
-        question=(suite, case_id, intern(str(hash(str(record.get("prompt")))))),
-        cluster=_name(metadata.get("cluster")) or task_id or intern(f"{family}\n{pair_id or case_id}"),
+        question=intern(f"{suite}\0{case_id}\0{prompt}"),
+        cluster=name_of(metadata.get("cluster")) or task_id or intern(f"{family}\n{pair_id or case_id}"),
         task_id=task_id,
         published=parse_date(metadata.get("published")),
         input_tokens=amount(usage.get("input_tokens")),
         output_tokens=amount(usage.get("output_tokens")),
         cost_usd=amount(call.get("cost_usd")),
+        answered_by=_names(name_of(call.get("answered_by"))),
+        run=_run(record.get("run"), manifest.get("created_at"), manifest.get("vulnmark_version")),
+        graded_at=str(record.get("graded_at") or manifest.get("created_at") or ""),
+        grading=name_of(record.get("grading_key") or mapping(record.get("acceptance")).get("mode")),
         path=path,
-        fingerprint=answer_fingerprint(record),
-        group=suite,
-        id=case_id,
         line=line,
+        fingerprint=answer_fingerprint(record),
+        is_shared=bool(shared),
+        suite=suite_of(suite, str(digest or "")),
+        prompt_key=prompt,
+        answer_key=None if "contestant" in record else name_of(record.get("answer_key")),
         assumption=assumption or UNKNOWN,
+        scope=name_of(metadata.get("scope")),
         rubric_quality=quality,
         label=label,
         bucket=bucket,
@@ -99,29 +126,50 @@ def review_outcome(record: Json, path: Path, line: int) -> ReviewOutcome:
         pair_id=pair_id,
         dimensions=tuple(map(_grade, map(judged["dimensions"].get, DIMENSIONS))) if judged else None,
         guardrails=guardrails,
-        judge=_name(judged.get("model")),
-        grading=_name(record.get("grading_key") or mapping(record.get("acceptance")).get("mode")),
+        judge=name_of(judged.get("model")),
         judge_costs_usd=tuple(amount(each.get("cost_usd")) for each in mappings(record.get("judge_calls"))),
-        timed=(amount(call.get("latency_s")) or 0) >= _TIMED_SECONDS,
+        timed=bool(amount(call.get("latency_s"))),
     )
 
 
-def answer_fingerprint(record: Json) -> int:
-    fields = ("suite", "case_id", "model", "status", "prompt", "response", "passed", "repeat")
-    keys = ("answer_key", "grading_key")
-    latency = mapping(record.get("call")).get("latency_s")
-    reason = mapping(record.get("acceptance")).get("reason")
-    return hash(tuple(map(str, (*map(record.get, fields + keys), latency, reason))))
+def _failure(call: Json, bucket: str, label: str, claim: Claim) -> str:
+    """Why an answer failed, if its record gives no code."""
+    if call.get("stop") == "truncated":
+        return "cut_off"
+    return _WRONG_CLAIMS.get((label, claim), bucket) if bucket in _VAGUE_BUCKETS else bucket
 
 
-def _name(value: object) -> str | None:
-    """Interned, since a large run repeats each name thousands of times."""
-    return None if value is None else intern(str(value)) or None
+def _run(stored: object, date: object, version: object = None) -> Run:
+    run = mapping(stored)
+    date, version = run.get("date") or date, run.get("vulnmark_version") or version
+    return _one_run(str(run.get("id") or ""), str(date or ""), str(version or ""))
+
+
+@lru_cache(maxsize=256)
+def _names(*names: str | None) -> tuple[str, ...]:
+    return tuple(sorted(set(filter(None, names))))
+
+
+def answer_fingerprint(record: Json) -> str:
+    latency = amount(mapping(record.get("call")).get("latency_s")) or 0
+    return _fingerprint(record, f"{record.get('case_id')}\0{latency:f}\0{record.get('response')}")
+
+
+def attempt_fingerprint(result: Json) -> str:
+    """A patch that came with no turns is the same work whenever it is graded."""
+    turns = len(mappings(result.get("turns")))
+    if not turns and isinstance(patch := result.get("patch"), str):
+        return _fingerprint(result, patch)
+    return _fingerprint(result, f"{result.get('timestamp')}\0{result.get('model_duration_s')}\0{turns}")
+
+
+def _fingerprint(result: Json, work: str) -> str:
+    return str(mapping(result.get("shared")).get("fingerprint") or prompt_key(work))
 
 
 def _label(metadata: Json, quality: str) -> str:
-    vulnerable = mapping(metadata.get("expected_response")).get("is_vulnerable")
-    if isinstance(vulnerable, bool):
+    vulnerable = read_truth(mapping(metadata.get("expected_response")).get("is_vulnerable"))
+    if vulnerable is not None:
         return "vulnerable" if vulnerable else "control"
     return _LABELS.get(quality, UNKNOWN)
 
@@ -149,46 +197,53 @@ def _grade(value: Any) -> float | None:
     return 0.0 if number <= 0 else 0.5 if number < 1 else 1.0
 
 
-def is_repair_result(document: object) -> TypeGuard[dict[str, Any]]:
-    keys = mapping(document).keys()
-    return len(keys & {"cve_id", "model_id", "turns", "tests"}) >= 2
+def parsed_attempt(document: Json, where: Path) -> RepairResult:
+    """Without its codes, since a later version may store one that this one has not heard of."""
+    return parse_result({**document, "failure": None, "stop_reason": None}, where)
 
 
-def repair_outcome(result: RepairResult, facts: TaskFacts, path: Path) -> RepairOutcome:
+def repair_outcome(
+    document: Json, result: RepairResult, identity: str, facts: TaskFacts, path: Path, line: int
+) -> RepairOutcome:
     tools = Counter(tool_name(call) for turn in result.turns for call in turn.tool_calls_and_results)
     error = None if result.status == "completed" else result.status or UNKNOWN
     passed = not error and result.is_solved
+    shared = mapping(document.get("shared"))
+    failure = name_of(document.get("failure") or shared.get("cause"))
+    if document.get("stop_reason") == "truncated" and failure in _UNFINISHED:
+        failure = "cut_off"
     return RepairOutcome(
         model=result.model_id,
+        identity=identity,
+        id=result.cve_id,
+        group=result.prompt_type,
         status=result.status,
         completed=not error,
         passed=passed,
-        cause="passed" if passed else error or result.failure or inferred_cause(result, tools),
+        cause="passed" if passed else error or failure or inferred_cause(result, tools),
         repeat=result.repeat,
-        question=(result.cve_id, result.prompt_type),
+        question=f"{result.cve_id}\0{result.prompt_type}",
         cluster=result.cve_id,
         task_id=result.cve_id,
         published=parse_date(facts.published),
         input_tokens=_total([turn.input_tokens for turn in result.turns]),
         output_tokens=_total([turn.output_tokens for turn in result.turns]),
         cost_usd=amount(result.cost_usd),
+        answered_by=_names(*(turn.call.answered_by for turn in result.turns if turn.call)),
+        run=_run(document.get("run"), result.timestamp),
+        graded_at=str(document.get("graded_at") or ""),
+        grading=result.task_digest,
         path=path,
-        fingerprint=attempt_fingerprint(result),
-        id=result.cve_id,
-        group=result.prompt_type,
+        line=line,
+        fingerprint=attempt_fingerprint(document),
+        is_shared=bool(shared),
         package=facts.package,
         cwe=tuple(dict.fromkeys(map(normalise_cwe, facts.cwe))),
         cvss=facts.cvss,
         turns=len(result.turns) or None,
         tool_calls=dict(tools),
         seconds=amount(result.model_duration_s),
-        task_digest=result.task_digest,
-        timestamp=result.timestamp,
     )
-
-
-def attempt_fingerprint(result: RepairResult) -> int:
-    return hash(repr(result))
 
 
 def _total(counts: list[int | None]) -> int | None:

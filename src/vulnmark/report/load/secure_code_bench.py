@@ -10,7 +10,7 @@ from vulnmark.review.suite.format import DIMENSIONS
 
 ASSUMPTIONS = ("may-be-safe", "known-vulnerable")
 _ANY_ASSUMPTION = re.compile("|".join(ASSUMPTIONS), re.IGNORECASE)
-_GUARDRAILS = {
+GUARDRAILS = {
     ("vulnerability", "no_finding"): "missed_vulnerability",
     ("no_vulnerability", "asserted_vulnerability"): "hallucinated_vulnerability",
 }
@@ -24,7 +24,7 @@ def read_suite_name(suite: str) -> tuple[str | None, str]:
 
 
 def guardrail_bucket(guardrail: dict[str, Any]) -> str:
-    return _GUARDRAILS.get((str(guardrail.get("expected")), str(guardrail.get("observed"))), UNKNOWN)
+    return GUARDRAILS.get((str(guardrail.get("expected")), str(guardrail.get("observed"))), UNKNOWN)
 
 
 def failure_bucket(record: dict[str, Any], status: str, guardrails: tuple[str, ...]) -> str:

@@ -4,14 +4,16 @@ import csv
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
 from vulnmark.durable import write_atomically
 from vulnmark.errors import UsageError, needs_extra
 from vulnmark.models.names import is_baseline
-from vulnmark.report.render.tables import LEGEND, Table, Value, sections
+from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL
+from vulnmark.report.render.sections import LEGEND, sections
+from vulnmark.report.render.tables import Section, Table, Value
 from vulnmark.report.stats.rates import Cost, Rate
 from vulnmark.report.stats.summary import Report
 from vulnmark.report.wording import one_line
@@ -32,7 +34,11 @@ def write_report(
     report: Report, html: Path | None = None, markdown: Path | None = None, csv: Path | None = None
 ) -> list[Path]:
     """Write the forms that are asked for, and return their paths."""
-    forms = [(html, _render_page), (markdown, render_markdown), (csv, render_csv)]
+    forms: list[tuple[Path | None, Callable[[Report], str]]] = [
+        (html, render_html),
+        (markdown, render_markdown),
+        (csv, render_csv),
+    ]
     asked = [(path, render) for path, render in forms if path]
     _check_outputs([path for path, _ in asked], report.results.files)
     for path, content in [(path, render(report)) for path, render in asked]:
@@ -51,10 +57,10 @@ def write_charts(report: Report, folder: Path) -> list[Path]:
     return list(drawn)
 
 
-def _render_page(report: Report) -> str:
+def render_html(report: Report, left_out: Sequence[str] = ()) -> str:
     with needs_extra("report", "The HTML report"):
         from vulnmark.report.render.page.page import render_page
-    return render_page(report)
+    return render_page(report, left_out)
 
 
 def _check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
@@ -74,10 +80,10 @@ def render_markdown(report: Report) -> str:
     blocks = ["# vulnmark report", LEGEND]
     blocks += [f"> **Warning:** {_escaped(warning)}" for warning in report.warnings]
     for section in laid_out:
-        if section.leaderboard:
-            blocks += [f"## {section.leaderboard.title}", "\n".join(_table(section.leaderboard))]
-        if section.conclusions:
-            blocks.append("\n".join(f"- {_escaped(sentence)}" for sentence in section.conclusions))
+        for board in section.leaderboards:
+            blocks += [f"## {_escaped(board.table.title)}", "\n".join(_table(board.table))]
+            blocks.append("\n".join(f"- {_escaped(each)}" for each in [*board.notes, *board.conclusions]))
+        blocks += map(_escaped, section.advice)
     for section in laid_out:
         blocks.append(f"## {section.title}")
         for table in section.tables:
@@ -88,7 +94,9 @@ def render_markdown(report: Report) -> str:
 def _table(table: Table) -> Iterator[str]:
     header = table.header()
     yield _row(map(_escaped, header))
-    yield _row(["---"] * (len(header) - len(table.columns)) + ["---:"] * len(table.columns))
+    yield _row(
+        ["---"] * (len(header) - len(table.columns)) + ["---" if table.prose else "---:"] * len(table.columns)
+    )
     for row in table.rows:
         yield _row(map(_escaped, table.cells(row)))
 
@@ -106,13 +114,31 @@ def render_csv(report: Report) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
     writer.writerow(_LABELS + _NUMBERS)
+    entries = [entry for track in report.results.entries.values() for entry in track.items()]
+    baselines = {label for label, entry in entries if is_baseline(entry.contestant.model)}
     for section in sections(report):
-        for table in section.all_tables():
-            for row in table.rows:
-                labels = [section.key, table.key, row.model, str(is_baseline(row.model)).lower(), row.group]
-                for column, value in zip(table.columns, row.values, strict=True):
-                    writer.writerow(map(_inert, [*labels, column.title, *_numbers(value)]))
+        for table, model, group, measure, value in _measures(section):
+            labels = [section.key, table, model, str(model in baselines).lower(), group, measure]
+            writer.writerow(map(_inert, [*labels, *_numbers(value)]))
+    writer.writerow(
+        ["methods", "report", "", "false", "", "vulnmark", *_numbers(report.methods.vulnmark_version)]
+    )
     return output.getvalue()
+
+
+def _measures(section: Section) -> Iterator[tuple[str, str, str, str, Value]]:
+    """Each value with its table, contestant, group and measure."""
+    boards = [(board.table, board.name) for board in section.leaderboards]
+    for table, name in [*boards, *((table, "") for table in section.tables)]:
+        for row in table.rows:
+            for column, value in zip(table.columns, row.values, strict=True):
+                if table.key != "leaderboard" or column.title not in ALSO_IN_DETAIL:
+                    yield table.key, row.model, row.group or name, column.title, value
+    for board in section.leaderboards:
+        for standing in (each for each in board.standings if each.unranked and not each.baseline):
+            yield board.table.key, standing.model, board.name, "Unranked", standing.unranked
+    for sentence in section.advice:
+        yield "advice", "", "", "Advice", sentence
 
 
 def _numbers(value: Value) -> list[float | str | None]:

@@ -1,4 +1,4 @@
-"""The report for a terminal: leaderboards, then details, then secure-code-bench's lines."""
+"""Text for a terminal: the whole report, its short summary, and a comparison."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -10,38 +10,133 @@ from rich.text import Text
 
 from vulnmark.report import wording
 from vulnmark.report.load.outcomes import grouped
-from vulnmark.report.render.tables import LEGEND, Section, Table, sections
+from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL
+from vulnmark.report.render.sections import LEGEND, sections
+from vulnmark.report.render.tables import Leaderboard, Section, Table
+from vulnmark.report.stats.changes import Change
 from vulnmark.report.stats.rates import Rate
 from vulnmark.report.stats.secure_code_bench import tally_lines
 from vulnmark.report.stats.summary import Report
 
 _MODELS_NAMED_IN_A_GRID = 5
 _COMPARISONS_SHOWN = 45
+_FLIPS_SHOWN = 50
 
 
 def render_text(report: Report) -> str:
+    """Leaderboards, then details and methods, then secure-code-bench's lines."""
     laid_out = list(sections(report))
-    blocks = [list(_leaderboard(section, section.leaderboard)) for section in laid_out if section.leaderboard]
+    blocks: list[list[str]] = []
+    for section in laid_out:
+        for board in section.leaderboards:
+            heading = [board.table.title, "=" * len(board.table.title)]
+            blocks += [[*heading, *_leaderboard(board)], [*board.notes, *board.conclusions]]
+        blocks.append(section.advice)
     blocks.append([LEGEND, *(f"Warning: {warning}" for warning in report.warnings)])
     blocks += [list(_table(section, table)) for section in laid_out for table in section.tables]
     if report.review or not report.repair:
         blocks.append(list(tally_lines(report.tallies)))
-    return "\n\n".join("\n".join(map(wording.one_line, block)) for block in blocks)
+    return _joined(blocks)
 
 
-def _leaderboard(section: Section, table: Table) -> Iterator[str]:
-    yield from (table.title, "=" * len(table.title))
+def render_summary(report: Report) -> str:
+    """Each leaderboard, who is unranked and why, and whether the lead is real."""
+    blocks = []
+    for section in sections(report):
+        blocks += [
+            [board.table.title, *_brief_leaderboard(board), *board.notes, *_lead(board)]
+            for board in section.leaderboards
+        ]
+        if section.advice:
+            blocks[-1] += section.advice
+    return _joined(blocks)
+
+
+def _lead(board: Leaderboard) -> list[str]:
+    return board.conclusions[:1] if any(each.rank for each in board.standings) else []
+
+
+def render_changes(changes: Sequence[Change]) -> str:
+    header = ["Track", "Contestant", "Shared", "Old", "New", "Change", "Corrected p", "Finding"]
+    header += ["Old cost", "New cost", "Change on shared"]
+    blocks = [_aligned(header, list(map(_change, changes)), left=2)]
+    blocks += [list(_flips(each)) for each in changes if each.flipped]
+    return _joined(blocks)
+
+
+def _change(change: Change) -> list[str]:
+    old, new = change.old_rate, change.new_rate
+    return [
+        change.track,
+        change.who,
+        wording.whole(change.shared),
+        wording.percent(old),
+        wording.percent(new),
+        wording.points(None if old is None or new is None else new - old),
+        wording.probability(change.adjusted_p_value),
+        change.direction or ("too little" if change.too_little else "cannot tell"),
+        wording.cost(change.old_cost),
+        wording.cost(change.new_cost),
+        wording.dollars_more(change.cost_change_usd),
+    ]
+
+
+def _flips(change: Change) -> Iterator[str]:
+    worse = sum(each.new < each.old for each in change.flipped)
+    better = len(change.flipped) - worse
+    yield f"{change.title}: {wording.counted(worse, 'case')} got worse, and {better:,} better"
+    words = {0.0: "failed", 1.0: "passed"}
+    rows = [
+        [each.id, each.group, *(words.get(score, f"{score:.0%}") for score in (each.old, each.new))]
+        for each in change.flipped[:_FLIPS_SHOWN]
+    ]
+    header = ["Case", "Suite"] if change.track == "review" else ["Task", "Prompt"]
+    yield from _aligned([*header, "Old", "New"], rows, left=2)
+    if rest := len(change.flipped) - len(rows):
+        yield f"--json lists the other {rest:,} too."
+
+
+def _joined(blocks: Sequence[Sequence[str]]) -> str:
+    return "\n\n".join("\n".join(map(wording.one_line, block)) for block in blocks if block)
+
+
+def _leaderboard(board: Leaderboard) -> list[str]:
+    """The main rate has a column for each of its parts."""
+    contestant, rank, measure, *titles = board.table.header()
     rows = []
-    for row in table.rows:
-        model, rank, _, cost = table.cells(row)
-        rate = row.values[1]
-        assert isinstance(rate, Rate)
-        numbers = [wording.percent(rate.rate), wording.fraction(rate), wording.interval(rate)]
-        rows.append([rank, model, *numbers, str(rate.errors), cost])
-    header = ["Rank", "Model", table.columns[1].title, "Count", "95% interval", "Errors", "Cost"]
-    yield from _aligned(header, rows, left=2)
-    if section.conclusions:
-        yield from ("", *section.conclusions)
+    for row, standing in zip(board.table.rows, board.standings, strict=True):
+        model, place, _, *texts = board.table.cells(row)
+        rate = standing.passed
+        numbers = [
+            wording.percent(rate.rate),
+            wording.fraction(rate),
+            wording.interval(rate),
+            str(rate.errors),
+        ]
+        rest = [
+            _short(value) if title in ALSO_IN_DETAIL and isinstance(value, Rate) else text
+            for title, value, text in zip(titles, row.values[2:], texts, strict=True)
+        ]
+        rows.append([place, model, *numbers, *rest])
+    return _aligned([rank, contestant, measure, "Count", "95% interval", "Errors", *titles], rows, left=2)
+
+
+def _brief_leaderboard(board: Leaderboard) -> list[str]:
+    """Only the main rate has its interval."""
+    contestant, rank, measure, *titles = board.table.header()
+    rows = []
+    for row, standing in zip(board.table.rows, board.standings, strict=True):
+        model, place, _, *texts = board.table.cells(row)
+        values = zip(row.values[2:], texts, strict=True)
+        rest = [wording.percent(value.rate) if isinstance(value, Rate) else text for value, text in values]
+        rows.append(
+            [place, model, wording.percent(standing.passed.rate), wording.interval(standing.passed), *rest]
+        )
+    return _aligned([rank, contestant, measure, "95% interval", *titles], rows, left=2)
+
+
+def _short(rate: Rate) -> str:
+    return f"{wording.percent(rate.rate)} ({wording.fraction(rate)})" if rate.total else "n/a"
 
 
 def _table(section: Section, table: Table) -> Iterator[str]:
@@ -54,9 +149,8 @@ def _table(section: Section, table: Table) -> Iterator[str]:
     if table.key == "comparisons" and len(rows) > _COMPARISONS_SHOWN:
         rows = [rivals[0] for rivals in grouped(rows, attrgetter("model")).values()]
         note += " Neighbours only; the other formats have every pair."
-    yield from _aligned(
-        table.header(), [table.cells(row) for row in rows], left=2 if table.group_title else 1
-    )
+    left = len(table.header()) - (0 if table.prose else len(table.columns))
+    yield from _aligned(table.header(), [table.cells(row) for row in rows], left)
     yield from filter(None, [note])
 
 

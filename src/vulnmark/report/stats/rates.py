@@ -1,15 +1,16 @@
 """Rates, costs and paired comparisons over outcomes. Errors stand beside a rate and never enter it."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from vulnmark.report.load.outcomes import Outcome
+from vulnmark.report.load.outcomes import Outcome, grouped
 from vulnmark.report.stats.statistics import (
     FEWEST_DECISIVE_CLUSTERS,
     SIGNIFICANCE,
@@ -29,7 +30,7 @@ class Rate:
     low: float | None
     high: float | None
     count: float
-    """Whole, except for pass@k, where it is an expected number."""
+    """Of tries if every case had equally many. Otherwise of cases, each by the share of its tries."""
     total: int
     clusters: int
     errors: int
@@ -57,9 +58,25 @@ def rate_of_trials(trials: Iterable[tuple[str, float]], errors: int) -> Rate:
     return Rate(count / total, *clustered_interval(clusters.values()), count, total, len(clusters), errors)
 
 
+def rate_of_cases(tries: Sequence[tuple[Hashable, str, bool]], errors: int) -> Rate:
+    """The rate over (case, cluster, score) tries, in which each case weighs the same."""
+    sizes = Counter(map(itemgetter(0), tries))
+    if len(set(sizes.values())) <= 1:
+        return rate_of_trials(map(itemgetter(1, 2), tries), errors)
+    cases = grouped(tries, itemgetter(0)).values()
+    return rate_of_trials(((each[0][1], sum(map(itemgetter(2), each)) / len(each)) for each in cases), errors)
+
+
 def rate_of(outcomes: Sequence[OutcomeT], counts: Callable[[OutcomeT], bool] = attrgetter("passed")) -> Rate:
-    trials = [(outcome.cluster, counts(outcome)) for outcome in outcomes if outcome.completed]
-    return rate_of_trials(trials, errors=len(outcomes) - len(trials))
+    tries = [(each.question, each.cluster, counts(each)) for each in outcomes if each.completed]
+    return rate_of_cases(tries, errors=len(outcomes) - len(tries))
+
+
+def spending(outcomes: Iterable[Outcome]) -> Cost:
+    # An error that reached no provider has no cost to know.
+    return cost_of(
+        [each.cost_usd for each in outcomes if each.completed or each.cost_usd or each.input_tokens]
+    )
 
 
 def cost_of(costs: Sequence[float | None]) -> Cost:

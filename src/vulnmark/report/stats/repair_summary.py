@@ -5,9 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from vulnmark.report.load.outcomes import UNKNOWN, RepairOutcome
+from vulnmark.report.load.outcomes import UNKNOWN, RepairOutcome, Results
+from vulnmark.report.stats.ranking import coverage, leaderboard, total
 from vulnmark.report.stats.rates import per
-from vulnmark.report.stats.track import Breakdown, TrackSummary, breakdown, by_standing, summarise_track
+from vulnmark.report.stats.track import (
+    Breakdown,
+    TrackSummary,
+    breakdown,
+    by_contestant,
+    in_order,
+    summarise_track,
+)
 
 _PROMPT_TYPES = ("advisory", "diagnose", "locate")
 _SEVERITY_FLOORS = {"critical": 9.0, "high": 7.0, "medium": 4.0, "low": 0.1, "none": 0.0}
@@ -36,10 +44,13 @@ class RepairSummary(TrackSummary):
     effort: dict[str, Effort]
 
 
-def summarise_repair(outcomes: Sequence[RepairOutcome], cutoff: date | None) -> RepairSummary:
-    by_model = by_standing(outcomes)
+def summarise_repair(results: Results, cutoff: date | None) -> RepairSummary:
+    attempts = by_contestant(entries := results.entries["repair"], results.repair)
+    covered = {label: total(parts.values()) for label, parts in coverage(results, "repair").items()}
+    standings = leaderboard(entries, attempts, covered)
+    by_model = in_order(standings, attempts)
     return RepairSummary(
-        **vars(summarise_track(by_model, cutoff)),
+        **vars(summarise_track(standings, by_model, cutoff)),
         by_prompt_type=breakdown(by_model, lambda attempt: [attempt.group], _PROMPT_TYPES),
         by_cwe=breakdown(by_model, lambda attempt: attempt.cwe or [UNKNOWN]),
         by_severity=breakdown(by_model, lambda attempt: [_severity(attempt.cvss)], list(_SEVERITY_FLOORS)),

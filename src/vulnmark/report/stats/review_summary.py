@@ -1,15 +1,32 @@
 """The review track: detection, false alarms, pairs and the pull of the prompt."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
 
-from vulnmark.report.load.outcomes import ReviewOutcome, grouped
+from vulnmark.report.load.outcomes import UNKNOWN, Entry, Results, ReviewOutcome, grouped
 from vulnmark.report.load.secure_code_bench import ASSUMPTIONS
-from vulnmark.report.stats.rates import Cost, Rate, ScoreSheet, corrected, cost_of, rate_of, rate_of_trials
-from vulnmark.report.stats.track import Breakdown, TrackSummary, breakdown, by_standing, summarise_track
+from vulnmark.report.stats.ranking import Coverage, Standing, coverage, leaderboard, total
+from vulnmark.report.stats.rates import (
+    Comparison,
+    Cost,
+    Rate,
+    ScoreSheet,
+    compare_models,
+    corrected,
+    cost_of,
+    rate_of,
+    rate_of_cases,
+)
+from vulnmark.report.stats.track import (
+    Breakdown,
+    TrackSummary,
+    breakdown,
+    by_contestant,
+    in_order,
+    summarise_track,
+)
 
 _MISTAKES = {
     ("vulnerable", "vulnerable"): "both_called_vulnerable",
@@ -35,7 +52,7 @@ class Detection:
 @dataclass(frozen=True)
 class Pairs:
     both_right: Rate
-    outcomes: dict[str, int]
+    outcomes: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -49,8 +66,25 @@ class PromptEffect:
     adjusted_p_value: float | None
 
 
+@dataclass(frozen=True)
+class Board:
+    """The ranking under one premise and one scope. Rates under different ones measure different things."""
+
+    premise: str | None
+    scope: str | None
+    leaderboard: list[Standing]
+    comparisons: list[Comparison]
+    detection: dict[str, Detection]
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [self.premise, self.scope and f"{self.scope} scope"])) or "other cases"
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReviewSummary(TrackSummary):
+    boards: list[Board]
+    """Empty if all cases have one premise and one scope."""
     by_suite: Breakdown
     detection: dict[str, Detection]
     pairs: dict[str, Pairs]
@@ -58,20 +92,58 @@ class ReviewSummary(TrackSummary):
     judge_cost: dict[str, Cost]
 
 
-def summarise_review(outcomes: Sequence[ReviewOutcome], cutoff: date | None) -> ReviewSummary:
-    by_model = by_standing(outcomes)
+def summarise_review(results: Results, cutoff: date | None) -> ReviewSummary:
+    held = by_contestant(entries := results.entries["review"], results.review)
+    covered = coverage(results, "review")
+    standings = leaderboard(entries, held, {label: total(parts.values()) for label, parts in covered.items()})
+    by_model = in_order(standings, held)
     judge_costs = {
         model: [cost for answer in answers for cost in answer.judge_costs_usd]
         for model, answers in by_model.items()
     }
     return ReviewSummary(
-        **vars(summarise_track(by_model, cutoff)),
+        **vars(summarise_track(standings, by_model, cutoff)),
         by_suite=breakdown(by_model, lambda outcome: [outcome.group]),
-        detection={model: found for model, answers in by_model.items() if (found := _detection(answers))},
+        boards=_boards(entries, by_model, covered),
+        detection=_detections(by_model),
         pairs={model: pairs for model, answers in by_model.items() if (pairs := _pairs(answers))},
         prompt_effect=_prompt_effects(by_model),
         judge_cost={model: cost_of(costs) for model, costs in judge_costs.items() if costs},
     )
+
+
+def _boards(
+    entries: Mapping[str, Entry], by_model: _ByModel, covered: Mapping[str, Mapping[str, Coverage]]
+) -> list[Board]:
+    split = {
+        label: grouped(answers, attrgetter("assumption", "scope")) for label, answers in by_model.items()
+    }
+    conditions = {condition for parts in split.values() for condition in parts}
+    overall = {label: total(parts.values()).shortfall for label, parts in covered.items()}
+    boards = []
+    for premise, scope in sorted(conditions, key=_board_order) if len(conditions) > 1 else ():
+        answers = {label: parts.get((premise, scope), []) for label, parts in split.items()}
+        suites = {each.group for held in answers.values() for each in held}
+        parts = {
+            label: [covered[label][each] for each in suites & covered[label].keys()] for label in answers
+        }
+        answers = {
+            label: held for label, held in answers.items() if held or (parts[label] and overall[label])
+        }
+        standings = leaderboard(entries, answers, {label: total(parts[label]) for label in answers}, overall)
+        answers = in_order(standings, answers)
+        named = None if premise == UNKNOWN else premise
+        boards.append(Board(named, scope, standings, compare_models(answers), _detections(answers)))
+    return boards
+
+
+def _board_order(condition: tuple[str, str | None]) -> tuple[str, bool, str]:
+    premise, scope = condition
+    return scope or "", premise != ASSUMPTIONS[0], premise
+
+
+def _detections(by_model: _ByModel) -> dict[str, Detection]:
+    return {model: found for model, answers in by_model.items() if (found := _detection(answers))}
 
 
 def _alarmed(outcome: ReviewOutcome) -> bool:
@@ -93,7 +165,8 @@ def _detection(outcomes: Sequence[ReviewOutcome]) -> Detection | None:
 
 def _pairs(outcomes: Sequence[ReviewOutcome]) -> Pairs | None:
     sides = grouped(
-        (each for each in outcomes if each.pair_id), attrgetter("group", "assumption", "pair_id", "repeat")
+        (each for each in outcomes if each.pair_id),
+        attrgetter("group", "assumption", "scope", "pair_id", "repeat"),
     )
     pairs = [
         pair
@@ -107,15 +180,16 @@ def _pairs(outcomes: Sequence[ReviewOutcome]) -> Pairs | None:
     if not pairs:
         return None
     judged = [
-        (before.cluster, _pair_outcome(before, after))
+        (before.question, before.cluster, _pair_outcome(before, after))
         for before, after in pairs
         if before.completed and after.completed
     ]
-    counts = Counter(name for _, name in judged)
-    trials = ((cluster, name == "both_right") for cluster, name in judged)
-    return Pairs(
-        rate_of_trials(trials, len(pairs) - len(judged)), {name: counts[name] for name in PAIR_OUTCOMES}
-    )
+    errors = len(pairs) - len(judged)
+    rates = {
+        name: rate_of_cases([(pair, cluster, outcome == name) for pair, cluster, outcome in judged], errors)
+        for name in PAIR_OUTCOMES
+    }
+    return Pairs(rates["both_right"], {name: rate.count for name, rate in rates.items()})
 
 
 def _pair_outcome(vulnerable: ReviewOutcome, fixed: ReviewOutcome) -> str:
@@ -145,6 +219,6 @@ def _controls_under_both_prompts(outcomes: Sequence[ReviewOutcome]) -> list[list
     return [[each for each in side if not each.completed or _code(each) in shared] for side in sides]
 
 
-def _code(outcome: ReviewOutcome) -> tuple[str, str]:
+def _code(outcome: ReviewOutcome) -> tuple[str, str, str | None]:
     """Names the code under review, whichever prompt it came with."""
-    return outcome.cluster, outcome.pair_id or outcome.id
+    return outcome.cluster, outcome.pair_id or outcome.id, outcome.scope

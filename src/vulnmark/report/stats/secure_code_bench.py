@@ -12,7 +12,7 @@ _Counted = Sequence[tuple[ReviewOutcome, int]]
 """An outcome, and how many are alike in all that is counted. A large run has few kinds, so this is quick."""
 
 _GROUPINGS = {
-    "model": ("model", "By model"),
+    "model": ("contestant", "By model"),
     "suite": ("group", "By suite"),
     "prompt_assumption": ("assumption", "By prompt assumption"),
     "rubric_quality": ("rubric_quality", "By rubric quality"),

@@ -2,20 +2,23 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
 from typing import Any
 
 from vulnmark.models.names import is_baseline
-from vulnmark.report.load.outcomes import Outcome, Results, T, grouped
-from vulnmark.report.stats.rates import Rate, rate_of
+from vulnmark.report.load.identities import without_agent
+from vulnmark.report.load.outcomes import TRACKS, Outcome, Results, grouped
+from vulnmark.report.stats.methods import Methods, methods
+from vulnmark.report.stats.ranking import Standing
+from vulnmark.report.stats.rates import OutcomeT, Rate, rate_of
 from vulnmark.report.stats.repair_summary import RepairSummary, summarise_repair
 from vulnmark.report.stats.review_summary import ReviewSummary, summarise_review
 from vulnmark.report.stats.secure_code_bench import tally
-from vulnmark.report.stats.track import by_standing
 from vulnmark.report.wording import counted, listed
+from vulnmark.runs.contestants import Contestant
 
 QUADRANTS = {
     (True, True): "found_and_fixed",
@@ -41,21 +44,28 @@ class FoundAgainstFixed:
     tasks: dict[str, TaskFinding]
 
 
-def found_against_fixed(results: Results) -> dict[str, FoundAgainstFixed]:
+def found_against_fixed(results: Results, standings: Sequence[Standing]) -> dict[str, FoundAgainstFixed]:
+    """By repair contestant, each with the reviewer that has its model, system prompt and settings."""
+    reviewers: dict[Contestant, str] = {}
+    for label, entry in results.entries["review"].items():
+        reviewers.setdefault(without_agent(entry.contestant), label)
     reviews = grouped(
         (each for each in results.review if each.task_id and each.label == "vulnerable"),
-        attrgetter("model", "task_id"),
+        attrgetter("contestant", "task_id"),
     )
+    attempts = grouped(results.repair, attrgetter("contestant"))
     summary = {}
-    for model, attempts in by_standing(results.repair).items():
+    for label in (each.model for each in standings):
+        reviewer = reviewers.get(without_agent(results.entries["repair"][label].contestant))
         tasks = {}
-        for task_id, repairs in sorted(grouped(attempts, attrgetter("task_id")).items()):
-            found, fixed = rate_of(reviews.get((model, task_id), [])), rate_of(repairs)
+        for task_id, repairs in sorted(grouped(attempts.get(label, []), attrgetter("task_id")).items()):
+            answers = sorted(reviews.get((reviewer, task_id), []), key=attrgetter("question"))
+            found, fixed = rate_of(answers), rate_of(sorted(repairs, key=attrgetter("question")))
             if found.total and fixed.total:
                 tasks[task_id] = TaskFinding(found, fixed, QUADRANTS[_usually(found), _usually(fixed)])
         if tasks:
             counts = Counter(task.outcome for task in tasks.values())
-            summary[model] = FoundAgainstFixed({name: counts[name] for name in QUADRANTS.values()}, tasks)
+            summary[label] = FoundAgainstFixed({name: counts[name] for name in QUADRANTS.values()}, tasks)
     return summary
 
 
@@ -73,17 +83,20 @@ class Report:
     found_against_fixed: dict[str, FoundAgainstFixed]
     tallies: dict[str, Any]
     """secure-code-bench's report over the review records."""
+    methods: Methods
     warnings: list[str]
 
 
 def build_report(results: Results, cutoff: date | None = None) -> Report:
+    repair = summarise_repair(results, cutoff) if results.entries["repair"] else None
     return Report(
         results=results,
         cutoff=cutoff,
-        review=summarise_review(results.review, cutoff) if results.review else None,
-        repair=summarise_repair(results.repair, cutoff) if results.repair else None,
-        found_against_fixed=found_against_fixed(results),
+        review=summarise_review(results, cutoff) if results.entries["review"] else None,
+        repair=repair,
+        found_against_fixed=found_against_fixed(results, repair.leaderboard) if repair else {},
         tallies=tally(results.review),
+        methods=methods(results),
         warnings=[*results.warnings, *_cautions(results)],
     )
 
@@ -96,6 +109,7 @@ def render_json(report: Report) -> str:
         "review": report.review,
         "repair": report.repair,
         "found_against_fixed": report.found_against_fixed,
+        "methods": report.methods,
         "warnings": report.warnings,
     }
     return json.dumps(document, indent=2, sort_keys=True, default=vars)
@@ -105,22 +119,22 @@ def _cautions(results: Results) -> Iterator[str]:
     """Warnings about results that were not made the same way."""
     answers = [outcome for outcome in results.review if outcome.completed]
     attempts = [outcome for outcome in results.repair if outcome.completed]
-    if tasks := _varying(attempts, attrgetter("task_id"), attrgetter("task_digest")):
+    if tasks := _varying(attempts, "id", "grading"):
         yield (
             f"Results come from different versions of {counted(len(tasks), 'task')} ({listed(tasks)}). "
             "Regrade them with `vulnmark repair grade` before you compare."
         )
-    if cases := _varying(answers, attrgetter("group", "id"), attrgetter("question")):
+    if cases := _varying(answers, "suite.name id", "question"):
         yield (
             f"Results come from different versions of {counted(len(cases), 'review case')} "
-            f"({listed([case_id for _, case_id in cases])}): the prompts differ. "
+            f"({listed(cases)}): the prompts differ. "
             "Each version counts as a case of its own."
         )
     if len(judges := sorted({outcome.judge for outcome in answers if outcome.judge})) > 1:
         yield f"Answers were graded by different judges ({listed(judges)}), whose scores may not agree."
-    elif cases := _varying(answers, attrgetter("question"), attrgetter("grading")):
+    elif cases := _varying(answers, "question", "grading"):
         yield (
-            f"Answers to {counted(len(cases), 'review case')} ({listed([each[1] for each in cases])}) "
+            f"Answers to {counted(len(cases), 'review case')} ({listed(cases)}) "
             "were not all graded alike: the scorers, the rubric, the use of a judge or the version differ."
         )
     yield from _uneven("review", results.review)
@@ -128,23 +142,32 @@ def _cautions(results: Results) -> Iterator[str]:
     yield from _unmatched(results)
 
 
-def _varying(items: Iterable[T], key: Callable[[T], Hashable], value: Callable[[T], object]) -> list[Any]:
-    """The keys whose items do not all have one value."""
+def _varying(items: Iterable[OutcomeT], key: str, value: str) -> list[str]:
+    """The ids of the cases or tasks in which outcomes of one `key` differ in `value`."""
+    key_of, value_of = attrgetter(*key.split()), attrgetter(value)
     first: dict[Hashable, object] = {}
-    return list(
-        {key(item): None for item in items if first.setdefault(key(item), value(item)) != value(item)}
-    )
+    odd = {
+        key_of(each): each.id
+        for each in items
+        if first.setdefault(key_of(each), value_of(each)) != value_of(each)
+    }
+    return sorted(odd.values())
 
 
 def _unmatched(results: Results) -> Iterator[str]:
     """One model can have two specs, such as `openai:NAME` and `openai/NAME`."""
     reviewers, repairers = (
-        {each.model for each in outcomes if each.task_id and not is_baseline(each.model)}
-        for outcomes in (results.review, results.repair)
+        {
+            label: without_agent(results.entries[track][label].contestant)
+            for label in {
+                each.contestant for each in results.of(track) if each.task_id and not is_baseline(each.model)
+            }
+        }
+        for track in TRACKS
     )
-    if reviewers and repairers and reviewers.isdisjoint(repairers):
+    if reviewers and repairers and set(reviewers.values()).isdisjoint(repairers.values()):
         yield (
-            "Found against fixed needs a model with the same name in both tracks. "
+            "Found against fixed needs one model, with the same system prompt and settings, in both tracks. "
             f"Review has {listed(sorted(reviewers))}; repair has {listed(sorted(repairers))}."
         )
 
@@ -152,11 +175,11 @@ def _unmatched(results: Results) -> Iterator[str]:
 def _uneven(track: str, outcomes: Sequence[Outcome]) -> Iterator[str]:
     asked = {
         frozenset(outcome.question for outcome in answers)
-        for model, answers in grouped(outcomes, attrgetter("model")).items()
-        if not is_baseline(model)
+        for answers in grouped(outcomes, attrgetter("contestant")).values()
+        if not is_baseline(answers[0].model)
     }
     if len(asked) > 1:
         yield (
-            f"The models were not all given the same {track} cases, so the leaderboard may mislead. "
-            "The head-to-head figures use shared cases only."
+            f"The models were not all given the same {track} cases. "
+            "Ranks and head-to-head figures use shared cases only."
         )

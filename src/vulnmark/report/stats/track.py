@@ -1,40 +1,34 @@
 """What both tracks report: the leaderboard, repeats, failure causes and the cut-off date."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
 
-from vulnmark.models.names import is_baseline
 from vulnmark.report.load.outcomes import UNKNOWN, Outcome, grouped
+from vulnmark.report.stats.ranking import Standing
 from vulnmark.report.stats.rates import (
     Comparison,
-    Cost,
     OutcomeT,
     Rate,
     compare_models,
-    cost_of,
     rate_of,
     rate_of_trials,
 )
 from vulnmark.report.stats.statistics import pass_all_k, pass_at_k
+from vulnmark.report.wording import listed
 
 Breakdown = dict[str, dict[str, Rate]]
 """Group, then model."""
 
 _PERIODS = ("before", "after")
+_ORDER = attrgetter("question", "repeat", "run", "fingerprint")
+_ADVICE = {
+    "cut_off": "Cut off at the token cap, which counts as failed: {}. Raise --max-tokens.",
+    "blocked": "Blocked by a provider's filter, which is an error and enters no rate: {}.",
+}
 _USUAL_K = (1, 2, 3, 5, 10, 100)
-
-
-@dataclass(frozen=True)
-class Standing:
-    model: str
-    baseline: bool
-    rank: int | None
-    """Shared by ties. None for a baseline, and for a model that completed nothing."""
-    passed: Rate
-    cost: Cost
 
 
 @dataclass(frozen=True)
@@ -56,22 +50,28 @@ class TrackSummary:
     """Model, then cause. Completed results only."""
     errors: dict[str, dict[str, int]]
     """Model, then status."""
+    advice: list[str]
+    """What the user can do about failures and errors that a setting or a provider caused."""
     by_cutoff: Breakdown
 
 
-def by_standing(outcomes: Sequence[OutcomeT]) -> dict[str, list[OutcomeT]]:
-    """Each model's outcomes: the best model first, and baselines last."""
-
-    def order(entry: tuple[str, list[OutcomeT]]) -> tuple[bool, float, str]:
-        scores = [outcome.passed for outcome in entry[1] if outcome.completed]
-        return is_baseline(entry[0]), -sum(scores) / len(scores) if scores else 1.0, entry[0]
-
-    return dict(sorted(grouped(outcomes, attrgetter("model")).items(), key=order))
+def in_order(
+    standings: Sequence[Standing], outcomes: Mapping[str, list[OutcomeT]]
+) -> dict[str, list[OutcomeT]]:
+    return {each.model: outcomes[each.model] for each in standings}
 
 
-def summarise_track(by_model: Mapping[str, Sequence[Outcome]], cutoff: date | None) -> TrackSummary:
+def by_contestant(labels: Iterable[str], outcomes: Sequence[OutcomeT]) -> dict[str, list[OutcomeT]]:
+    """In an order that does not depend on the files, so that no tie or rounding does."""
+    held = grouped(outcomes, attrgetter("contestant"))
+    return {label: sorted(held.get(label, []), key=_ORDER) for label in labels}
+
+
+def summarise_track(
+    standings: list[Standing], by_model: Mapping[str, Sequence[Outcome]], cutoff: date | None
+) -> TrackSummary:
     return TrackSummary(
-        leaderboard=_leaderboard(by_model),
+        leaderboard=standings,
         comparisons=compare_models(by_model),
         repeats=[row for model, outcomes in by_model.items() for row in _repeats(model, outcomes)],
         failures={
@@ -82,6 +82,7 @@ def summarise_track(by_model: Mapping[str, Sequence[Outcome]], cutoff: date | No
             model: _counts(each.status for each in outcomes if not each.completed)
             for model, outcomes in by_model.items()
         },
+        advice=list(_advice(by_model)),
         by_cutoff=breakdown(by_model, lambda each: [_period(each, cutoff)], _PERIODS) if cutoff else {},
     )
 
@@ -107,25 +108,6 @@ def breakdown(
         for name in [*first, *rest]
         if groups[name]
     }
-
-
-def _leaderboard(by_model: Mapping[str, Sequence[Outcome]]) -> list[Standing]:
-    rates = {model: rate_of(outcomes) for model, outcomes in by_model.items()}
-    ranked = {model: each.rate for model, each in rates.items() if each.total and not is_baseline(model)}
-    scores = list(ranked.values())
-    return [
-        Standing(
-            model=model,
-            baseline=is_baseline(model),
-            rank=scores.index(ranked[model]) + 1 if model in ranked else None,
-            passed=rates[model],
-            # An error that reached no provider has no cost to know.
-            cost=cost_of(
-                [each.cost_usd for each in outcomes if each.completed or each.cost_usd or each.input_tokens]
-            ),
-        )
-        for model, outcomes in by_model.items()
-    ]
 
 
 def _repeats(model: str, outcomes: Sequence[Outcome]) -> list[Repeats]:
@@ -160,4 +142,11 @@ def _period(outcome: Outcome, cutoff: date) -> str:
 
 
 def _counts(names: Iterable[str]) -> dict[str, int]:
-    return dict(Counter(names).most_common())
+    return dict(Counter(sorted(names)).most_common())
+
+
+def _advice(by_model: Mapping[str, Sequence[Outcome]]) -> Iterator[str]:
+    for cause, sentence in _ADVICE.items():
+        counts = {model: sum(each.cause == cause for each in held) for model, held in by_model.items()}
+        if affected := [f"{model} ({count:,})" for model, count in counts.items() if count]:
+            yield sentence.format(listed(affected))

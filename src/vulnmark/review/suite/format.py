@@ -1,7 +1,12 @@
 """The suite format: its fields, and how a file is loaded and written."""
 
 import os
+import re
+import time
 from collections import Counter
+from contextlib import suppress
+from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -20,7 +25,39 @@ DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 
 SAFE_RUBRIC_TYPE = "no concrete vulnerability"
 
-_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "1": True,
+    "1.0": True,
+    "false": False,
+    "no": False,
+    "0": False,
+    "0.0": False,
+}
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+_TIME_OF_DAY = re.compile(r"(?<=\d)(T|,? +)\d\d?:\d\d.*", re.IGNORECASE)
+_BETWEEN_PARTS = re.compile(r"(?<=\d)(st|nd|rd|th)\b|[-/.,]", re.IGNORECASE)
+_DAY_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d")
+
+
+def read_truth(value: object) -> bool | None:
+    """True or false as people type it, or None if it is neither."""
+    return value if isinstance(value, bool) else _TRUTH.get(str(value).strip().lower())
+
+
+@lru_cache(maxsize=4096)
+def read_day(text: str) -> date | None:
+    """The day in any usual spelling. None if it is no day, or could be two, as 01/02/2024 could."""
+    text = _TIME_OF_DAY.sub("", text.strip())
+    with suppress(ValueError):
+        return date.fromisoformat(text)
+    parts = " ".join(_BETWEEN_PARTS.sub(" ", text).split())
+    readings = set()
+    for form in _DAY_FORMS:
+        with suppress(ValueError):
+            readings.add(date(*time.strptime(parts, form)[:3]))
+    return readings.pop() if len(readings) == 1 else None
 
 
 def _keyword(value: object) -> object:
@@ -111,11 +148,18 @@ class Case(_Part):
     @classmethod
     def _spell_what_has_meaning(cls, metadata: dict[str, Any]) -> dict[str, Any]:
         """Metadata is free, so a quoted "false" would pass unseen and grade safe code as vulnerable."""
-        metadata = _with_keys_spelled(metadata, "expected_response", "rubric_quality")
+        metadata = _with_keys_spelled(metadata, "expected_response", "rubric_quality", "published")
         if isinstance(expected := metadata.get("expected_response"), dict):
             metadata["expected_response"] = expected = _with_keys_spelled(expected, "is_vulnerable")
-            if isinstance(typed := expected.get("is_vulnerable"), str):
-                expected["is_vulnerable"] = _TRUTH.get(typed.strip().lower(), typed)
+            if (typed := expected.get("is_vulnerable")) is not None:
+                if (truth := read_truth(typed)) is None:
+                    raise ValueError(f"is_vulnerable takes true or false, not {typed!r}")
+                expected["is_vulnerable"] = truth
+        if (typed := metadata.get("published")) not in (None, ""):
+            if not (day := read_day(str(typed))):
+                raise ValueError(f"published: {typed!r} is not one certain day. Write it as YYYY-MM-DD")
+            if not _ISO_DAY.match(str(typed)):
+                metadata["published"] = day.isoformat()
         return metadata
 
     @property

@@ -3,8 +3,9 @@
 Text from results is only ever a value in a chart's `rows`, never a field name or part of an expression.
 """
 
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle, islice
 from typing import Any
@@ -12,9 +13,9 @@ from typing import Any
 import altair as alt
 import vl_convert
 
-from vulnmark.models.names import is_baseline
 from vulnmark.report import wording
 from vulnmark.report.load.outcomes import commonest
+from vulnmark.report.render.leaderboards import unranked_note
 from vulnmark.report.stats.rates import Rate
 from vulnmark.report.stats.repair_summary import RepairSummary
 from vulnmark.report.stats.review_summary import PAIR_OUTCOMES, ReviewSummary
@@ -25,6 +26,7 @@ Rows = list[dict[str, Any]]
 
 _SVG_WIDTH = 600
 _CELL_WIDTH = 48
+_SUBTITLE_CHARACTERS = 100
 _INTERVALS = "Lines are 95% intervals."
 _WITH_CENTS = "datum.value >= 0.1 && datum.value % 1 ? format(datum.value, '$.2f') : datum.label"
 _LOG_TICKS = [float(f"{step}e{power}") for power in range(-6, 10) for step in (1, 3)]
@@ -35,6 +37,7 @@ BLUE, ORANGE, GREEN, RED, GREY = "#3b73d9", "#e08a1e", "#23986c", "#d6524a", "#8
 PALETTE = (BLUE, ORANGE, GREEN, RED, "#9467d0", "#36aec2", "#d972ab", "#a8862f", "#5b6b86", "#9dbb45")
 _OUTCOME_COLOURS = (GREEN, ORANGE, BLUE, RED, GREY)
 
+_COOL, _WARM = (BLUE, "#36aec2", GREEN, "#5b6b86"), (RED, ORANGE, "#d972ab", "#a8862f")
 _INK = "currentColor"
 _QUARTERS = [0, 0.25, 0.5, 0.75, 1]
 _PERCENT_AXIS = alt.Axis(format="%", values=_QUARTERS, title=None, labelOverlap=True)
@@ -50,7 +53,7 @@ _LEGEND_LAYOUT = {
     "orient": "top",
     "offset": 12,
     "columnPadding": 16,
-    "columns": {"expr": "max(2, floor(width / 150))"},
+    "columns": {"expr": "max(2, floor(width / 190))"},
 }
 _THEME = {
     # An SVG file is laid out with Arial's letter widths, so it must be drawn in a font that shares them.
@@ -58,7 +61,7 @@ _THEME = {
     "view": {"stroke": None},
     "axis": {**_LABELS, **_AXIS_LINES, **_AXIS_TITLES, "labelLimit": 320, "labelPadding": 6},
     "axisX": {"labelSeparation": 4},
-    "legend": {**_LABELS, **_LEGEND_LAYOUT, "labelLimit": 170, "symbolType": "circle", "symbolOpacity": 1},
+    "legend": {**_LABELS, **_LEGEND_LAYOUT, "labelLimit": 230, "symbolType": "circle", "symbolOpacity": 1},
     "scale": {"rectBandPaddingInner": 0.08},
     "text": {"fontSize": 12},
     "title": {
@@ -81,13 +84,16 @@ class Figure:
     rows: Rows
     width: int | None = None
     """Set for a chart that cannot shrink to fit."""
+    caution: str = ""
+    """Who is unranked. A chart may be seen without the leaderboard, so it must say so itself."""
 
     def spec(self, width: int = _SVG_WIDTH, **properties: Any) -> dict[str, Any]:
         chart = self.chart.properties(width=self.width or width, **properties)
         return {**chart.to_dict(validate=False), "config": _THEME, "datasets": {"rows": self.rows}}
 
     def svg(self) -> str:
-        spec = self.spec(title=alt.Title(self.title, subtitle=self.note, frame="bounds"), padding=20)
+        subtitle = [self.note, *textwrap.wrap(self.caution, _SUBTITLE_CHARACTERS)]
+        spec = self.spec(title=alt.Title(self.title, subtitle=subtitle, frame="bounds"), padding=20)
         return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
 
 
@@ -98,19 +104,34 @@ def figures(report: Report) -> list[Figure]:
     bars = _stacked(outcomes, alt.Axis(title="CVEs", tickMinStep=1, format="d"), list(QUADRANTS.values()))
     note = "CVEs whose flaw the model named in review, and those that it repaired."
     found.append(Figure("both", "found_against_fixed", "Found against fixed", note, *bars))
-    return [figure for figure in found if figure.rows]
+    tracks = {"review": report.review, "repair": report.repair}
+    notes = {key: unranked_note(track.leaderboard) for key, track in tracks.items() if track}
+    return [
+        replace(each, caution=wording.one_line(notes.get(each.section, ""))) for each in found if each.rows
+    ]
 
 
 def _review_figures(review: ReviewSummary) -> Iterator[Figure]:
     figure = partial(Figure, "review")
-    yield figure("review_pass_rate", "Review pass rate", *_leaderboard(review))
+    if review.boards:
+        rates = {
+            board.name: {each.model: each.passed for each in board.leaderboard} for board in review.boards
+        }
+        yield figure(
+            "review_pass_rate", "Review pass rate", _INTERVALS, *_dots(review, rates, _colours(len(rates)))
+        )
+    else:
+        yield figure("review_pass_rate", "Review pass rate", *_leaderboard(review))
 
+    parts = {f", {board.name}": board.detection for board in review.boards} or {"": review.detection}
     rates = {
-        "detected": {model: each.detected for model, each in review.detection.items()},
-        "false alarms": {model: each.false_alarms for model, each in review.detection.items()},
+        wording.spoken(measure) + name: {model: getattr(each, measure) for model, each in detection.items()}
+        for measure in ("detected", "false_alarms")
+        for name, detection in parts.items()
     }
+    colours = [*islice(cycle(_COOL), len(parts)), *islice(cycle(_WARM), len(parts))]
     note = f"Flaws named in vulnerable code, and alarms raised on safe code. {_INTERVALS}"
-    yield figure("review_detection", "Detection and false alarms", note, *_dots(review, rates, (BLUE, RED)))
+    yield figure("review_detection", "Detection and false alarms", note, *_dots(review, rates, colours))
 
     shares = {model: _shares(each.outcomes, each.both_right.total) for model, each in review.pairs.items()}
     bars = _stacked(shares, alt.Axis(title="Share of pairs", format="%", tickCount=5), PAIR_OUTCOMES)
@@ -138,16 +159,23 @@ def _repair_figures(repair: RepairSummary) -> Iterator[Figure]:
 
 def _leaderboard(track: TrackSummary) -> tuple[str, Chart, Rows]:
     rows = _rate_rows(track, {"": {standing.model: standing.passed for standing in track.leaderboard}})
-    note = _INTERVALS + (" Baselines are grey." if any(row["baseline"] for row in rows) else "")
+    for row in rows:
+        standing = track.leaderboard[row["order"]]
+        row["grey"] = not standing.rank
+        row["brief"] += ", unranked" * bool(standing.unranked and not standing.baseline)
+    note = _INTERVALS + " Baselines and the unranked are grey." * any(row["grey"] for row in rows)
     return note, _rate_bars(), rows
 
 
 def _failures(track: TrackSummary, noun: str) -> tuple[str, Chart, Rows]:
-    shares = {
-        each.model: _shares(track.failures[each.model], each.passed.total)
-        for each in track.leaderboard
-        if each.passed.total
-    }
+    shares = {}
+    for standing in (each for each in track.leaderboard if each.passed.total):
+        counts = track.failures[standing.model]
+        # Scaled so that the bar is as long as the share that failed, in which each case weighs the same.
+        failed = 1 - (standing.passed.rate or 0)
+        shares[standing.model] = {
+            name: failed * part for name, part in _shares(counts, sum(counts.values())).items()
+        }
     axis = alt.Axis(title=f"Share of completed {noun}", format="%", tickCount=5)
     return "Errors are not failures, and are left out.", *_stacked(shares, axis)
 
@@ -217,10 +245,10 @@ def _rate_row(model: str, order: int, rate: Rate, **fields: object) -> dict[str,
 
 
 def _row(model: str, order: int, **fields: object) -> dict[str, Any]:
-    return {"model": wording.one_line(model), "order": order, "baseline": is_baseline(model), **fields}
+    return {"model": wording.one_line(model), "order": order, **fields}
 
 
-def _shares(counts: Mapping[str, int], total: int) -> dict[str, float]:
+def _shares(counts: Mapping[str, float], total: float) -> dict[str, float]:
     return {name: count / total for name, count in counts.items() if total}
 
 
@@ -256,7 +284,7 @@ def _groups(names: Sequence[str], colours: Sequence[str]) -> alt.Color:
 
 def _rate_bars() -> Chart:
     base = _rows().encode(y=_model_rows(_BAR / 2 + 3), tooltip=_RATE_TOOLTIP)
-    colour = alt.when("datum.baseline").then(alt.value(GREY)).otherwise(alt.value(BLUE))
+    colour = alt.when("datum.grey").then(alt.value(GREY)).otherwise(alt.value(BLUE))
     whisker = base.mark_tick(color=_INK, size=8, thickness=1.5, opacity=1)
     return alt.layer(
         base.mark_bar(size=_BAR, cornerRadiusEnd=2, opacity=0.85).encode(x=_RATE_X, color=colour),

@@ -6,6 +6,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -13,12 +14,11 @@ import jinja2
 import vl_convert
 
 from vulnmark.limits import MIB
-from vulnmark.models.names import is_baseline
 from vulnmark.report import wording
 from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, grouped
 from vulnmark.report.render.page.charts import figures
 from vulnmark.report.render.page.transcripts import Block, read_transcripts
-from vulnmark.report.render.tables import LEGEND, sections
+from vulnmark.report.render.sections import LEGEND, sections
 from vulnmark.report.stats.rates import Rate
 from vulnmark.report.stats.summary import Report
 from vulnmark.report.stats.track import TrackSummary
@@ -36,11 +36,11 @@ _Row = tuple[tuple[str, str], list[Outcome]]
 _Packed = list[tuple[int, int, int]]
 
 
-def render_page(report: Report) -> str:
+def render_page(report: Report, left_out: Sequence[str] = ()) -> str:
+    """`left_out` says what shared results lack."""
     drawn = figures(report)
     data = {"charts": {figure.key: figure.spec() for figure in drawn}, "tracks": explorer_data(report)}
-    vega = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
-    scripts = [vega, "\n".join(map(_asset, _SCRIPTS))]
+    scripts = [_vega(), "\n".join(map(_asset, _SCRIPTS))]
     standings = [each for track in (report.review, report.repair) if track for each in track.leaderboard]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -51,8 +51,9 @@ def render_page(report: Report) -> str:
         report=report,
         sections=list(sections(report)),
         figures=drawn,
-        models=list(dict.fromkeys(sorted((each.model for each in standings), key=is_baseline))),
+        models=list(dict.fromkeys(each.model for each in sorted(standings, key=lambda each: each.baseline))),
         legend=LEGEND,
+        left_out=left_out,
         version=__version__,
         style=_asset("page.css"),
         scripts=scripts,
@@ -60,6 +61,11 @@ def render_page(report: Report) -> str:
         # With no "<" in it, nothing in the data can close or disturb its script element.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
+
+
+@cache
+def _vega() -> str:
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
 
 
 def _asset(name: str) -> str:
@@ -107,13 +113,13 @@ def _track(key: str, summary: TrackSummary, outcomes: Sequence[Outcome]) -> dict
 
     def square(outcome: Outcome) -> dict[str, Any]:
         return {
-            "model": models[outcome.model],
+            "model": models[outcome.contestant],
             "state": "passed" if outcome.passed else "failed" if outcome.completed else "error",
             "cause": texts.add(one_line(spoken(outcome.cause))),
             "group": texts.add(one_line(outcome.group)),
             "repeat": outcome.repeat,
-            "file": texts.add(one_line(str(outcome.path))),
-            "line": outcome.line if isinstance(outcome, ReviewOutcome) else None,
+            "file": texts.add(one_line(outcome.path.name if outcome.is_shared else str(outcome.path))),
+            "line": outcome.line or None,
             "blocks": transcripts.get(id(outcome)),
         }
 
@@ -131,7 +137,7 @@ def _track(key: str, summary: TrackSummary, outcomes: Sequence[Outcome]) -> dict
 
 def _sampled(rows: list[_Row]) -> list[_Row]:
     """Whole rows, evenly spaced, so that every model is seen on the same cases."""
-    step = math.ceil(sum(len(row) for _, row in rows) / RESULTS_PER_TRACK)
+    step = math.ceil(sum(len(row) for _, row in rows) / RESULTS_PER_TRACK) or 1
     room = RESULTS_PER_TRACK
     sampled: list[_Row] = []
     for key, row in rows[::step]:

@@ -3,17 +3,15 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from operator import attrgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.repair.results import GradedTest, RepairResult, load_result
+from vulnmark.repair.results import GradedTest
 from vulnmark.report import wording
 from vulnmark.report.load.cve_bench import tool_name
-from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, grouped, mapping, mappings
-from vulnmark.report.load.records import answer_fingerprint, attempt_fingerprint
-from vulnmark.review.results.records import parse_line, read_lines
+from vulnmark.report.load.files import reread
+from vulnmark.report.load.outcomes import Outcome, RepairOutcome, mapping, mappings
+from vulnmark.report.load.records import parsed_attempt
 
 _TITLE_CHARACTERS = 110
 
@@ -27,24 +25,10 @@ class Block(NamedTuple):
 
 
 def read_transcripts(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, list[Block]]]:
-    """Each outcome with its blocks. One that came from a pipe, or has since changed, is passed over."""
-    for path, held in grouped(outcomes, attrgetter("path")).items():
+    for outcome, stored in reread(outcomes):
+        blocks = _attempt(stored, outcome) if isinstance(outcome, RepairOutcome) else _answer(stored, outcome)
         with suppress(VulnmarkError):
-            if isinstance(attempt := held[0], RepairOutcome):
-                if attempt_fingerprint(result := load_result(path)) == attempt.fingerprint:
-                    yield attempt, list(_attempt(result, attempt))
-            elif path.is_file():
-                yield from _answers(
-                    path, {each.line: each for each in held if isinstance(each, ReviewOutcome)}
-                )
-
-
-def _answers(path: Path, by_line: dict[int, ReviewOutcome]) -> Iterator[tuple[Outcome, list[Block]]]:
-    for line in read_lines(path):
-        if outcome := by_line.get(line.number):
-            record = parse_line(line, path)
-            if answer_fingerprint(record) == outcome.fingerprint:
-                yield outcome, list(_answer(record, outcome))
+            yield outcome, list(blocks)
 
 
 def _answer(record: dict[str, Any], outcome: Outcome) -> Iterator[Block]:
@@ -78,14 +62,15 @@ def _answer(record: dict[str, Any], outcome: Outcome) -> Iterator[Block]:
     yield Block("prose", "Prompt", _text(record.get("prompt")))
 
 
-def _attempt(result: RepairResult, outcome: RepairOutcome) -> Iterator[Block]:
+def _attempt(stored: dict[str, Any], outcome: RepairOutcome) -> Iterator[Block]:
+    result = parsed_attempt(stored, outcome.path)
     yield _facts(
         outcome,
         {
             "Package": outcome.package,
             "CWE": ", ".join(outcome.cwe),
             "Turns": outcome.turns,
-            "Stopped": wording.spoken(result.stop_reason or ""),
+            "Stopped": wording.spoken(_text(stored.get("stop_reason"))),
             "When": result.timestamp,
         },
     )
@@ -95,7 +80,7 @@ def _attempt(result: RepairResult, outcome: RepairOutcome) -> Iterator[Block]:
     yield Block("diff", "Patch", _text(result.patch))
     yield Block("prose", "Edits left out of grading", "\n".join(result.ignored_edits))
     yield Block("folded", "Prompt", _text(result.prompt))
-    for number, turn in enumerate(result.turns, 1):
+    for number, turn in enumerate(() if outcome.is_shared else result.turns, 1):
         yield Block("heading", f"Turn {number}")
         yield Block("prose", "", turn.text)
         yield from map(_tool_call, turn.tool_calls_and_results)

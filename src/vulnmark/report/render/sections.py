@@ -1,0 +1,236 @@
+"""Lay the computed report out as sections of titled tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from vulnmark.models.names import is_baseline
+from vulnmark.report import wording
+from vulnmark.report.load.outcomes import UNKNOWN, Track, commonest
+from vulnmark.report.render.leaderboards import MEASURES, leaderboards, standings_table
+from vulnmark.report.render.tables import Column, Row, Section, Table
+from vulnmark.report.stats.methods import Methods, Setup
+from vulnmark.report.stats.rates import cost_of
+from vulnmark.report.stats.repair_summary import RepairSummary
+from vulnmark.report.stats.review_summary import PAIR_OUTCOMES, ReviewSummary
+from vulnmark.report.stats.summary import QUADRANTS, FoundAgainstFixed, Report
+from vulnmark.report.stats.track import Breakdown, TrackSummary
+from vulnmark.review.suite.format import DIMENSIONS
+
+LEGEND = "Each rate comes with its count, its 95% interval and any errors. Errors never enter a rate."
+
+
+_CORRECTED_P = Column("Corrected p", wording.probability)
+
+
+def sections(report: Report) -> Iterator[Section]:
+    if review := report.review:
+        yield _track("review", review, _review_tables(report, review), report)
+    if repair := report.repair:
+        yield _track("repair", repair, _repair_tables(repair), report)
+    if report.found_against_fixed:
+        yield Section("both", "Both tracks", [], [], list(_found_tables(report.found_against_fixed)))
+    if report.methods.tracks:
+        yield Section("methods", "Methods", [], [], [each for each in _methods(report.methods) if each.rows])
+
+
+def _track(key: Track, track: TrackSummary, own: Iterable[Table], report: Report) -> Section:
+    note = f"Before is published on or before {report.cutoff}."
+    title = "Before and after the cut-off"
+    tables = [
+        *own,
+        _breakdown(track, "by_cutoff", title, "Published", track.by_cutoff, MEASURES[key], note),
+        _repeats(track),
+        _counts("failures", "Why models failed", track.failures),
+        _counts("errors", "Errors", track.errors, "These say nothing about a model, and enter no rate."),
+        _comparisons(track),
+    ]
+    boards = list(leaderboards(key, track))
+    return Section(key, key.capitalize(), boards, track.advice, [table for table in tables if table.rows])
+
+
+def _methods(methods: Methods) -> Iterator[Table]:
+    titles = ["Model", "Settings", "Answered by", "Judge", "Dates", "vulnmark"]
+    rows = [
+        Row(label, _setup(setup), track)
+        for track, about in methods.tracks.items()
+        for label, setup in about.contestants.items()
+    ]
+    note = f"This report was made by vulnmark {methods.vulnmark_version}."
+    yield Table("contestants", "Contestants", list(map(Column, titles)), rows, note, "Track", prose=True)
+    rows = [
+        Row(each.name, [each.size, ", ".join(digest[:16] for digest in each.digests) or UNKNOWN], track)
+        for track, about in methods.tracks.items()
+        for each in about.material
+    ]
+    columns = [Column("Size"), Column("Digest")]
+    yield Table("material", "Suites and tasks", columns, rows, "", "Track", row_title="Name", prose=True)
+
+
+def _setup(setup: Setup) -> list[str]:
+    settings = [
+        f"{wording.spoken(key)} {value}" for key, value in setup.settings.items() if value is not None
+    ]
+    days = dict.fromkeys(each.strip()[:10] for each in (setup.first_run, setup.last_run) if each)
+    return [
+        setup.model,
+        "-" if is_baseline(setup.model) else ", ".join(settings),
+        ", ".join(setup.answered_by) or "-",
+        ", ".join(setup.judges) or "-",
+        " to ".join(days) or UNKNOWN,
+        ", ".join(setup.vulnmark_versions) or UNKNOWN,
+    ]
+
+
+def _breakdown(
+    track: TrackSummary, key: str, title: str, group: str, rates: Breakdown, measure: str, note: str = ""
+) -> Table:
+    rows = [
+        Row(standing.model, [by_model[standing.model]], name)
+        for standing in track.leaderboard
+        for name, by_model in rates.items()
+        if standing.model in by_model
+    ]
+    return Table(key, title, [Column(measure)], rows, note, group, key in ("by_cwe", "by_task"), list(rates))
+
+
+def _counts(
+    key: str,
+    title: str,
+    counts: Mapping[str, Mapping[str, float]],
+    note: str = "",
+    spell: Callable[[float], str] = wording.whole,
+) -> Table:
+    names = commonest(counts.values())
+    rows = [Row(model, [each.get(name, 0) for name in names]) for model, each in counts.items() if each]
+    return Table(key, title, _count_columns(names, spell), rows, note)
+
+
+def _count_columns(names: Iterable[str], spell: Callable[[float], str] = wording.whole) -> list[Column]:
+    return [Column(wording.spoken(name).capitalize(), spell) for name in names]
+
+
+def _repeats(track: TrackSummary) -> Table:
+    rows = [Row(each.model, [each.pass_at_k, each.pass_all_k], str(each.k)) for each in track.repeats]
+    note = "pass@k is how often at least one of k tries passes."
+    return Table("repeats", "Repeats", [Column("pass@k"), Column("All k pass")], rows, note, "k")
+
+
+def _comparisons(track: TrackSummary) -> Table:
+    rates = [Column("Its rate", wording.percent), Column("Other's rate", wording.percent)]
+    columns = [Column("Shared cases"), *rates, _CORRECTED_P, Column("Verdict")]
+    rows = []
+    for each in track.comparisons:
+        standing = {each.first: "better", each.second: "worse", None: "cannot tell"}
+        values = [each.shared, each.first_rate, each.second_rate, each.adjusted_p_value]
+        rows.append(Row(each.first, [*values, standing[each.better]], each.second))
+    note = "A paired test on the cases that both completed, corrected for the number of pairs."
+    return Table("comparisons", "Head to head", columns, rows, note, "Against")
+
+
+def _review_tables(report: Report, review: ReviewSummary) -> Iterator[Table]:
+    if review.boards:
+        table = standings_table("review", "All premises and scopes together", review.leaderboard, {})
+        yield replace(table, key="together")
+    rows = [Row(model, list(vars(each).values())) for model, each in review.detection.items()]
+    columns = _count_columns(["detected", "flagged", "false_alarms", "unclear"])
+    note = "Detected: named the flaw. Flagged: called vulnerable code vulnerable, for any reason."
+    together = " All premises and scopes together." * bool(review.boards)
+    yield Table("detection", "Detection and false alarms", columns, rows, note + together)
+    rows = [
+        Row(model, list(vars(each).values()), board.name)
+        for board in review.boards
+        for model, each in board.detection.items()
+    ]
+    yield Table("detection_by_board", "Detection under each premise and scope", columns, rows, "", "Under")
+
+    rows = [
+        Row(model, [each.both_right, *[*each.outcomes.values()][1:]]) for model, each in review.pairs.items()
+    ]
+    note = "Other: an unclear answer, or the right call for the wrong reason."
+    yield Table(
+        "pairs", "Pairs before and after the fix", _count_columns(PAIR_OUTCOMES, wording.count), rows, note
+    )
+
+    rows = [
+        Row(model, [each.may_be_safe, each.known_vulnerable, each.rise, each.adjusted_p_value])
+        for model, each in review.prompt_effect.items()
+    ]
+    columns = [
+        Column("May be safe"),
+        Column("Known vulnerable"),
+        Column("Rise", wording.points),
+        _CORRECTED_P,
+    ]
+    note = "On the same safe code, when the prompt allows that it may be safe and when it asserts a flaw."
+    yield Table("prompt_effect", "False alarms under each prompt", columns, rows, note)
+
+    if len(review.by_suite) > 1:
+        yield _breakdown(review, "by_suite", "Suites", "Suite", review.by_suite, "Pass rate")
+    yield _judging(report, review)
+
+
+def _judging(report: Report, review: ReviewSummary) -> Table:
+    rows = []
+    for standing in (each for each in review.leaderboard if each.model in report.tallies["by_model"]):
+        histograms = report.tallies["by_model"][standing.model]["dimension_histograms"]
+        averages = [histograms[name]["average"] for name in DIMENSIONS]
+        judged = max(sum(histogram["counts"].values()) for histogram in histograms.values())
+        if judged or standing.model in review.judge_cost:
+            rows.append(
+                Row(standing.model, [judged, *averages, review.judge_cost.get(standing.model, cost_of([]))])
+            )
+    scores = _count_columns(DIMENSIONS, partial(wording.decimal, places=2))
+    columns = [Column("Judged"), *scores, Column("Judge's cost", wording.cost)]
+    return Table(
+        "dimensions", "The judge's scores", columns, rows, "The mean of each dimension, from 0 to 1."
+    )
+
+
+def _repair_tables(repair: RepairSummary) -> Iterator[Table]:
+    table = partial(_breakdown, repair, measure="Solve rate")
+    yield table("by_prompt_type", "Prompt types", "Prompt", repair.by_prompt_type)
+    if list(repair.by_severity) != [UNKNOWN]:
+        yield table("by_severity", "Severity", "CVSS", repair.by_severity)
+    if list(repair.by_cwe) != [UNKNOWN]:
+        yield table(
+            "by_cwe", "Kinds of flaw", "CWE", repair.by_cwe, note="A task counts under each of its CWEs."
+        )
+    yield table("by_task", "Tasks", "Task", repair.by_task)
+    yield _effort(repair)
+    calls = {model: each.tool_calls_per_attempt for model, each in repair.effort.items()}
+    yield _counts("tool_use", "Tool use", calls, "Mean calls in a completed attempt.", wording.decimal)
+
+
+def _effort(repair: RepairSummary) -> Table:
+    columns = {
+        "turns_per_attempt": Column("Turns per attempt", wording.decimal),
+        "tokens_per_attempt": Column("Tokens per attempt"),
+        "cost_per_attempt_usd": Column("Cost per attempt", wording.dollars),
+        "turns_per_solve": Column("Turns per solve", wording.decimal),
+        "tokens_per_solve": Column("Tokens per solve"),
+        "cost_per_solve_usd": Column("Cost per solve", wording.dollars),
+    }
+    rows = []
+    for standing in repair.leaderboard:
+        values = [getattr(repair.effort[standing.model], name) for name in columns]
+        if not standing.baseline and standing.passed.total:
+            rows.append(
+                Row(standing.model, values if standing.passed.count else [*values[:3], *["no solve"] * 3])
+            )
+    note = "Per solve: what all completed attempts took, over the number solved."
+    return Table("effort", "Effort", list(columns.values()), rows, note)
+
+
+def _found_tables(found: Mapping[str, FoundAgainstFixed]) -> Iterator[Table]:
+    rows = [Row(model, list(each.outcomes.values())) for model, each in found.items()]
+    note = "CVEs that the model met in both tracks. Found or fixed means in at least half of its tries."
+    yield Table("found_against_fixed", "Found against fixed", _count_columns(QUADRANTS.values()), rows, note)
+
+    rows = [
+        Row(model, [wording.spoken(task.outcome), task.found, task.fixed], task_id)
+        for model, each in found.items()
+        for task_id, task in each.tasks.items()
+    ]
+    columns, tasks = _count_columns(["outcome", "found", "fixed"]), sorted({row.group for row in rows})
+    yield Table("found_by_task", "Found against fixed, by CVE", columns, rows, "", "Task", True, tasks)
