@@ -200,3 +200,10 @@ def test_the_example_runs_with_no_key():
         "baseline:noop": 0,
     }
     assert (ran.failures, ran.report.written) == ([], [Path("results/example/report.html")])
+
+
+def test_the_budget_in_the_readme_covers_its_forecast():
+    readme = (Path(__file__).parents[1] / "README.md").read_text()
+    forecast = vulnmark.forecast_experiment(write("first.yml", readme.split("```yaml")[1].split("```")[0]))
+    cost = sum(each.cost_usd for forecasts in forecast.calls.values() for each in forecasts)
+    assert forecast.max_cost / 2 < cost < forecast.max_cost

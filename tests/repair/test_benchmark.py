@@ -163,7 +163,7 @@ def test_a_dry_run_sends_moves_and_writes_nothing(provider):
     server = provider(fix_at_once)
     ran = repair("benchmark", "--dry-run", "-m", "anthropic:claude-haiku-4-5-20251001", "local:own")
     assert "20251001: 3 attempt(s), at most 60 calls, about $1.41" in ran.said
-    assert "local:own: 3 attempt(s), at most 60 calls, about $0.0000" in ran.said
+    assert "local:own: 3 attempt(s), at most 60 calls, free" in ran.said
     assert (ran.code, server.requests, Path("results").exists()) == (0, [], False)
     benchmark()
     assert "1 attempt(s), at most 20 calls" in benchmark("--dry-run", "--clean").said

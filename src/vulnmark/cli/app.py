@@ -17,7 +17,7 @@ _EXAMPLES = """Examples:
 vulnmark demo
 vulnmark eval examples/experiment.yml
 vulnmark run examples/basic.yml -m openai:gpt-5.5
-vulnmark repair benchmark --model anthropic:claude-opus-4.7 --max-cost 20
+vulnmark repair benchmark --model anthropic:claude-opus-4.7 --dry-run
 vulnmark report results --html report.html
 ```"""
 

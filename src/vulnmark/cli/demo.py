@@ -29,7 +29,7 @@ def demo(
 ) -> int:
     """Try both tracks on three real CVEs. It needs no key, and spends nothing without --model.
 
-    Example: `vulnmark demo --model openai:gpt-5.5 --max-cost 5`
+    Example: `vulnmark demo --model openai:gpt-5.5 --max-cost 10`
 
     Args:
         model: A model to try beside the baselines: three repairs and six reviews. --max-cost holds for each
@@ -64,4 +64,4 @@ def _say_what_next(has_model: bool) -> None:
         say(f"\nTo see what the whole corpus would cost:\n  {program} repair benchmark -m {chosen} --dry-run")
         return
     key = "" if configured else "put OPENAI_API_KEY (or OPENROUTER_API_KEY) in .env, and "
-    say(f"\nTo try a real model, {key}run:\n  {program} demo --model {chosen} --max-cost 5")
+    say(f"\nTo try a real model, {key}run:\n  {program} demo --model {chosen} --max-cost 10")

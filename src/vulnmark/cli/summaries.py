@@ -32,7 +32,9 @@ def show_what_is_left(
 
 def rough_cost(forecast: Forecast) -> str:
     cost = forecast.cost_usd
-    return "price unknown" if cost is None else f"about ${cost:,.{2 if cost >= 1 else 4}f}"
+    if not cost:
+        return "price unknown" if cost is None else "free"
+    return f"about ${cost:,.{2 if cost >= 0.1 else 4}f}"
 
 
 def exit_code(failures: Sequence[str]) -> int:

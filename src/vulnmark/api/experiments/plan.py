@@ -1,6 +1,7 @@
 """Check all of an experiment, before anything is built or spent."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -37,10 +38,10 @@ class Experiment:
         self, file: ExperimentFile, results_dir: Path, max_cost: float | None, own_models: Collection[str]
     ) -> None:
         keys, self.file = file.keys, file
-        self.name = keys.name or file.path.stem
+        self.name = unicodedata.normalize("NFC", keys.name or file.path.stem)
         with file.at("name"):
-            if not re.fullmatch(r"\w[\w .+@-]{0,99}", self.name) or self.name == "superseded":
-                raise VulnmarkError(f"{self.name!r} cannot name a folder. Use letters, digits and -.")
+            if not re.fullmatch(r"(?![.~-])[^/\\\x00-\x1f]{1,60}", self.name) or self.name == "superseded":
+                raise VulnmarkError(f"{self.name!r} cannot name a folder. Use a short name with no slash.")
         self.folder = results_dir / self.name
         with file.at():
             if not (keys.review or keys.repair):
