@@ -74,7 +74,7 @@ def test_the_demo_runs(sources, installer, source, version):
     for line in ("3 of 3 task(s) passed", "baseline:reference: 3/3 solved", "baseline:noop: 0/3 solved"):
         assert line in said
     assert "baseline:always-safe: 3/6" in said
-    assert said.splitlines()[-1].endswith("demo --model openai:gpt-5.5 --max-cost 5")
+    assert said.splitlines()[-1].endswith("demo --model openai:gpt-5.5 --max-cost 10")
     assert "baseline:bandit" in Path("vulnmark-demo/report.html").read_text()
 
 
