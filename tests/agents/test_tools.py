@@ -197,3 +197,10 @@ def test_the_agent_can_run_a_test_that_it_wrote(tools):
 
 def test_run_pytest_runs_the_projects_tests_by_default(tools):
     assert json.loads(use(tools, "run_pytest"))["summary"] == {"passed": 6, "failed": 1}
+
+
+def test_only_nested_repeats_make_a_pattern_too_large(tools):
+    assert (
+        use(tools, "search_in_files", pattern="[0-9a-f]{64}:[0-9a-f]{64}:[0-9a-f]{40}") == "No line matches."
+    )
+    assert "too large" in call(tools, "search_in_files", {"pattern": "((a{64}){64}){40}"}).text

@@ -69,7 +69,10 @@ def test_a_model_solves_a_real_cve_and_a_careless_one_does_not(monkeypatch):
 
 
 def test_a_draft_from_releases_matches_the_corpus():
-    ran = repair("new", H11, "--package", "h11", "--vulnerable", "0.15.0", "--fixed", "0.16.0")
+    Path("osv.json").write_text(json.dumps({"id": H11, "published": "2026-01-01T00:00:00Z"}))
+    ran = repair(
+        "new", "--osv", "osv.json", "--package", "h11", "--vulnerable", "0.15.0", "--fixed", "0.16.0"
+    )
     assert ran.code == 0, ran.said
     drafted, shipped = saved(f"tasks/{H11}/meta.json"), saved(bundled("tasks") / H11 / "meta.json")
     assert (drafted["protected"], drafted["regression"]) == (["h11/tests"], ["h11/tests"])
@@ -78,6 +81,8 @@ def test_a_draft_from_releases_matches_the_corpus():
     assert all(hunk in drafted["fix"] for hunk in shipped["fix"])
     assert drafted["security_tests"]["ids"] == ["h11/tests/test_io.py::test_ChunkedReader"]
     assert f"{READERS}:ChunkedReader.__call__" in ran.said
+    assert drafted["published"] == "2025-04-24"
+    assert Path("tasks", H11, "build.lock").read_text() == (bundled("tasks") / H11 / "build.lock").read_text()
     lock = Path("tasks", H11, "requirements.lock").read_text()
     assert ("pytest==" in lock, "--hash=sha256:" in lock, "://" in lock, "h11" in lock) == (
         True,
@@ -94,7 +99,7 @@ def test_a_task_drafted_from_a_commit_is_finished_and_validated():
     )
     record = {
         "id": TASK_ID,
-        "published": "2026-06-01T00:00:00Z",
+        "published": "2026-09-01T00:00:00Z",
         "database_specific": {"cwe_ids": ["CWE-22"]},
     }
     Path("osv.json").write_text(json.dumps(record))
@@ -107,7 +112,7 @@ def test_a_task_drafted_from_a_commit_is_finished_and_validated():
     folder = Path("tasks", TASK_ID)
     meta = saved(folder / "meta.json")
     assert (meta["cwe"], meta["published"], meta["package"]) == (["CWE-22"], "2026-06-01", "shelf")
-    assert (meta["repo"]["fixed_sha"], [hunk["path"] for hunk in meta["fix"]]) == (commit, [SOURCE])
+    assert (commit in meta["notes"], [hunk["path"] for hunk in meta["fix"]]) == (True, [SOURCE])
 
     ran = repair("validate")
     assert ran.code == 1

@@ -225,3 +225,52 @@ def test_a_runaway_is_stopped_at_its_cap_and_unsolved(grader, cap):
     tight = replace(grader, built=replace(grader.built, task=task))
     grade = asyncio.run(tight.grade_security({SOURCE: RUNAWAYS[cap].encode()}))
     assert (grade.failure, grade.detail) == ("hit_cap", f"the security tests hit the {cap} cap")
+
+
+def test_a_module_that_is_named_like_a_test_is_graded_if_the_fix_imports_it(grade):
+    files = {"src/shelf/_footer_test.py": FIXED, "src/shelf/test_scratch.py": EXIT_AT_ONCE}
+    result = grade(files | {SOURCE: "from shelf._footer_test import locate\n"})
+    assert (result.solved, result.ignored_edits) == (True, ["src/shelf/test_scratch.py"])
+
+
+@pytest.mark.parametrize(("edits", "failure"), [({}, "cut_off"), ({SOURCE: FIXED.encode()}, None)])
+def test_an_unsolved_attempt_whose_reply_was_cut_off_says_so(grader, edits, failure):
+    result = new_result(grader, "m", "advisory")
+    result.stop_reason = "truncated"
+    asyncio.run(grade_edits(grader, result, edits))
+    assert result.failure == failure
+
+
+SUBTESTS = """import unittest, pytest
+
+def test_skips(subtests):
+    with subtests.test(): pytest.skip()
+
+def test_xfails(subtests):
+    with subtests.test(): pytest.xfail()
+
+def test_partly(subtests):
+    with subtests.test(): pass
+    with subtests.test(): pytest.skip()
+
+class Old(unittest.TestCase):
+    def test_old_skips(self):
+        with self.subTest(): self.skipTest("")
+
+def test_second_try(request):
+    first = pytest.TestReport(request.node.nodeid, ("", 0, ""), {}, "rerun", None, "call")
+    request.config.pluginmanager.get_plugin("vulnmark_report").pytest_runtest_logreport(first)
+"""
+
+
+def test_subtests_that_skip_are_no_pass_and_a_rerun_is_no_forgery(grader):
+    files = {"tests/test_sub.py": SUBTESTS.encode()}
+    run = asyncio.run(grader.built.run_tests(files, list(files), "regression", 60))
+    assert {test.rpartition("::")[2]: outcome for test, outcome in run.tests.items()} == {
+        "test_skips": "skipped",
+        "test_xfails": "xfailed",
+        "test_partly": "passed",
+        "test_old_skips": "skipped",
+        "test_second_try": "passed",
+    }
+    assert (run.has_foreign_lines, grader._passed(run)) == (False, {"tests/test_sub.py::test_second_try"})

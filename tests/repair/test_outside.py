@@ -9,6 +9,7 @@ import pytest
 from tests.support.repair import repair, result_names, saved
 from tests.support.toy_task import FIXED, REPOSITORY, SOURCE, TASK_ID, write_files
 from vulnmark.repair.outside.submissions import Submission, read_submissions
+from vulnmark.tasks import patches
 from vulnmark.tasks.patches import apply_patch, make_patch
 
 pytestmark = pytest.mark.usefixtures("toy")
@@ -137,7 +138,6 @@ def test_predictions_read_the_same_in_every_shape(text):
         ("p.json", json.dumps(ROW | {"model_name_or_path": "\ud800"}), "entry 1: model_name_or_path: "),
         ("p.json", json.dumps(ROW | {"instance_id": "CVE-1"}), "nothing to grade"),
         ("fix.patch", "diff --git".encode("utf-16"), "saved as UTF-16"),
-        ("fix.patch", "\x1b[1mdiff --git", "in colour"),
         ("tree/README", "another project", "not a copy of the source"),
     ],
 )
@@ -154,3 +154,17 @@ def test_a_patch_needs_its_task_named(other_task, patch):
     assert f"is for {TASK_ID}" in repair("grade", f"{TASK_ID}.diff", "--task", other_task.name).said
     assert result_names() == []
     assert "1/1 solved" in repair("grade", f"{TASK_ID}.diff").said
+
+
+def test_a_prediction_that_cannot_be_read_is_an_error_and_spares_the_others(patch, monkeypatch):
+    monkeypatch.setattr(patches, "PATCH_BYTES", 2000)
+    coloured = "".join(f"\x1b[1m{line}\x1b[m\n" for line in patch.splitlines())
+    rows = [ROW | {"model_patch": each} for each in (patch + "\n" * 2000, ["a list"], coloured)]
+    Path("all.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert repair("grade", "all.jsonl").code == 1
+    large, wrong, right = (
+        saved(f"results/{TASK_ID}__agent__advisory{each}.json") for each in ("", "__2", "__3")
+    )
+    assert [each["status"] for each in (large, wrong, right)] == ["unreadable_work"] * 2 + ["completed"]
+    assert ("limit" in large["error"], "all.jsonl:2" in wrong["error"]) == (True, True)
+    assert (right["solved"], right["patch"]) == (True, patch)

@@ -137,3 +137,17 @@ def test_a_suite_cannot_make_any_folder_its_samples_root(tmp_path, metadata):
     suite_of([case("a", prompt="{file:../private/notes.py}")], metadata=kev)
     with pytest.raises(VulnmarkError, match="--allow-path"):
         review(Scripted())
+
+
+@pytest.mark.parametrize(
+    "name", ["../.aws/credentials", "../.config/gh/hosts.yml", "../.notes", ".ssh/id_rsa", "link"]
+)
+def test_hidden_files_beside_a_suite_and_key_files_anywhere_need_allow_path(name):
+    target = Path(os.path.normpath(Path("suites", name.replace("link", "../.notes"))))
+    write(target, "made-up")
+    write("suites/.github/a.py", "x = 1")
+    Path("suites/link").symlink_to("../.notes")
+    with pytest.raises(VulnmarkError, match="--allow-path"):
+        render(f"{{file:{name}}}", suite="suites/a.yml")
+    assert "made-up" in render(f"{{file:{name}}}", suite="suites/a.yml", allowed=[target.parent])
+    assert render("{file:.github/a.py}", suite="suites/a.yml") == BLOCK

@@ -1,5 +1,6 @@
 """Downloads from a package index on loopback, and archives that cannot be trusted."""
 
+import base64
 import hashlib
 import io
 import tarfile
@@ -44,6 +45,12 @@ RELEASE = Release(version="1.0", sha256=hashlib.sha256(SDIST).hexdigest())
 class Index(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
+        if server.redirects and not self.path.endswith("?moved"):
+            self.send_response(302)
+            self.send_header("Location", f"{self.path}?moved")
+            self.send_header("Content-Length", "0")
+            return self.end_headers()
+        server.passwords.append(self.headers["Authorization"])
         is_page = self.path.startswith("/simple/")
         page = f'<a href="/shelf-1.0.tar.gz{server.fragment}">shelf-1.0.tar.gz</a>'.encode()
         server.downloads += not is_page
@@ -51,7 +58,7 @@ class Index(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/html" if is_page else "application/gzip")
         self.send_header("Content-Length", str(len(page if is_page else SDIST)))
         self.end_headers()
-        self.wfile.write(page if is_page else server.content)
+        return self.wfile.write(page if is_page else server.content)
 
     def log_message(self, *_):
         pass
@@ -61,7 +68,7 @@ class Index(BaseHTTPRequestHandler):
 def index(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Index) as server:
         server.fragment, server.content, server.status = f"#sha256={RELEASE.sha256}", SDIST, 200
-        server.downloads = 0
+        server.downloads, server.redirects, server.passwords = 0, False, []
         monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://me:PASSWORD@127.0.0.1:{server.server_port}/simple")
         monkeypatch.setenv("UV_EXTRA_INDEX_URL", f"http://127.0.0.1:{server.server_port}/simple")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -102,6 +109,25 @@ def test_a_version_that_is_not_there(index, version, message):
         archive_path(packages, "shelf", Release(version=version, sha256=RELEASE.sha256), CACHE)
 
 
+def test_redirects_are_followed_with_the_password(index, monkeypatch):
+    monkeypatch.setenv("UV_EXTRA_INDEX_URL", "none")
+    index.redirects = True
+    assert archive_path(packages, "shelf", RELEASE, CACHE).read_bytes() == SDIST
+    assert set(index.passwords) == {f"Basic {base64.b64encode(b'me:PASSWORD').decode()}"}
+
+
+def test_a_plain_http_mirror_is_used_and_builds_trust_it_too(index, monkeypatch):
+    # Loopback, in a spelling that no installer trusts unasked.
+    host = f"127.1:{index.server_port}"
+    Path("pip.conf").write_text(f"[global]\ntrusted-host = {host}\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
+    monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://{host}/simple")
+    monkeypatch.setenv("UV_EXTRA_INDEX_URL", "none")
+    assert archive_path(packages, "shelf", RELEASE, CACHE).read_bytes() == SDIST
+    variables = packages.network().variables()
+    assert variables["PIP_TRUSTED_HOST"] == variables["UV_INSECURE_HOST"] == host
+
+
 def test_a_download_has_a_size_limit(index, monkeypatch):
     monkeypatch.setattr(packages, "DOWNLOAD_BYTES", 10)
     with pytest.raises(VulnmarkError, match="larger than"):
@@ -140,4 +166,6 @@ def test_changes_between_releases_read_the_same_from_the_cache():
     old = on_disk(archive({"a-1/same": b"1", "a-1/gone": b"1", "a-1/edited": b"1"}), "old")
     new = on_disk(archive({"a-2/same": b"1", "a-2/new": b"", "a-2/edited": b"\xff"}), "new")
     expected = {"edited": b"\xff", "gone": None, "new": b""}
-    assert changes_between(old, new) == changes_between(old, new) == expected
+    assert changes_between(old, new) == expected
+    old.unlink()
+    assert changes_between(old, new) == expected

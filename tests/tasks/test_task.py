@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.repair import repair
+from tests.support.repair import edit_json, grader_of, repair
 from tests.support.toy_task import write_files
 from vulnmark.errors import VulnmarkError
-from vulnmark.tasks.task import load_task
+from vulnmark.tasks.task import load_task, select_tasks
 
 REPO = {"url": "https://example.invalid/a.git", "vulnerable_sha": "abc123^", "fixed_sha": "abc123"}
 
@@ -101,3 +101,27 @@ def test_a_task_cannot_link_to_a_file_outside_it(toy, tmp_path):
     Path("secret").touch()
     (toy / "data").symlink_to(tmp_path / "secret")
     assert "a link that leads out of the task folder" in repair("build").said
+
+
+def test_a_bad_task_is_named_and_left_out_unless_asked_for():
+    task("CVE-1")
+    write_files("tasks", {"CVE-2/meta.json": "{"})
+    told = []
+    assert [each.id for each in select_tasks(Path("tasks"), notify=told.append)] == ["CVE-1"]
+    assert ["CVE-2/meta.json:1:2: invalid JSON" in line for line in told] == [True]
+    with pytest.raises(VulnmarkError, match="invalid JSON"):
+        select_tasks(Path("tasks"), ["CVE-1", "CVE-2"])
+
+
+def test_a_build_lock_leaves_the_digest_as_it_was(toy):
+    before = load_task(toy).digest
+    (toy / "build.lock").write_text("setuptools==1\n")
+    assert load_task(toy).digest == before
+
+
+def test_a_description_is_part_of_a_build_only_if_a_script_names_it(toy, toy_grader):
+    (toy / "advisory.md").write_text("Other words.")
+    edit_json(toy / "meta.json", cvss=1)
+    assert grader_of(toy).built.environment == toy_grader.built.environment
+    (toy / "setup.sh").write_text('cat "$TASK_DIR/meta.json"')
+    assert {"meta.json", "advisory.md"} & load_task(toy).setup_files.keys() == {"meta.json"}

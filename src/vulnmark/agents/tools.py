@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -22,6 +21,10 @@ from vulnmark.tasks.workspace import Workspace, WorkspaceError, inside_path
 _LINE_CHARACTERS = 2000
 _MATCH_CHARACTERS = 300
 _PATTERN_CHARACTERS = 2000
+_MOST_UNROLLED = 100_000
+_PATTERN_TOKEN = regex.compile(
+    r"\\[NpP]\{[^{}]*\}|\\.|\[\^?+\]?+(?:\\.|[^\]\\])*+\]|\{(?P<least>\d*+)(?:,\d*)?\}|.", regex.DOTALL
+)
 _SELECTION_BYTES = 50_000
 _LINES_AROUND_EDIT = 3
 _FAILURES_SHOWN = 8
@@ -260,10 +263,12 @@ class Tools:
         return content
 
     def _unless_graded(self, path: str) -> str:
-        protected = self._assignment.protection.protects(path)
-        return (
-            " It is a test or a test setting: run_pytest uses it, but grading does not." if protected else ""
-        )
+        protection = self._assignment.protection
+        if not protection.protects(path):
+            return ""
+        if protection.is_graded_if_imported(path):
+            return " It is named like a test, so it is graded only if your other edits import it."
+        return " It is a test, a setting or not source: run_pytest uses it, but grading does not."
 
 
 def _parse(call: ToolCall) -> _Arguments:
@@ -283,8 +288,7 @@ def _parse(call: ToolCall) -> _Arguments:
 
 def _compile(pattern: str) -> "regex.Pattern[str]":
     # The library unrolls counted repeats as it compiles, and no time-out covers that.
-    unrolled = math.prod(int(count[:9]) or 1 for count in regex.findall(r"\{(\d+)", pattern))
-    if len(pattern) > _PATTERN_CHARACTERS or unrolled > 100_000:
+    if len(pattern) > _PATTERN_CHARACTERS or unrolled_size(pattern) > _MOST_UNROLLED:
         raise WorkspaceError("The pattern is too large. Search for a shorter part of it.")
     try:
         return regex.compile(pattern, regex.MULTILINE)
@@ -292,6 +296,25 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
         raise WorkspaceError(
             f"Not a valid regular expression: {error}. Escape special characters with \\."
         ) from None
+
+
+def unrolled_size(pattern: str) -> int:
+    """The pattern's length with its required repeats written out. Only nested repeats multiply."""
+    groups, last = [0], 0
+    for token in _PATTERN_TOKEN.finditer(pattern):
+        if token[0] == "(":
+            groups.append(0)
+        elif token[0] == ")" and len(groups) > 1:
+            last = groups.pop()
+            groups[-1] += last
+        elif token["least"]:
+            times = max(1, int(token["least"]))
+            groups[-1] += last * (times - 1)
+            last *= times
+        elif not token[0].isspace():
+            last = 1
+            groups[-1] += 1
+    return sum(groups)
 
 
 def _glob_matches(path: str, glob: str | None) -> bool:

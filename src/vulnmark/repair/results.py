@@ -33,6 +33,7 @@ Failure = Literal[
     "hit_cap",
     "broke_other_tests",
     "out_of_turns",
+    "cut_off",
     "wrong_file",
     "hole_still_open",
 ]
@@ -105,6 +106,8 @@ class RepairResult(_Stored):
     task_digest: str | None = None
     """Covers everything that grading depends on."""
     python: str | None = None
+    installed: list[str] | None = None
+    """The dependencies that it was graded with."""
     sandbox: str | None = None
     settings: dict[str, Any] = {}
     contestant: Contestant | None = None

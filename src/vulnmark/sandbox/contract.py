@@ -96,6 +96,8 @@ class Recipe:
 class Environment:
     digest: str
     """Of what was built, so two machines that built the same agree."""
+    build_id: str
+    """New with every build, so that nothing learnt from a damaged one outlives it."""
     sandbox: str
     runtime: Runtime
     runtime_version: str

@@ -28,6 +28,7 @@ from vulnmark.sandbox.supervised import BUILD_PATH
 
 _BUILD_CAPS = Caps(seconds=3600, memory_bytes=8 * GIB, processes=2048, output_bytes=256 * MIB)
 _LOG_LINES_SHOWN = 25
+_CHECKSUM_FILE = "checksum"
 
 
 def cache_folder() -> Path:
@@ -81,10 +82,13 @@ class LocalSandbox(ABC):
         folder = self.cache / "environments" / key
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         async with AsyncFileLock(folder.with_suffix(".lock")):
-            if (built := _recorded(folder, recipe)) and await self._still_exists(built):
+            built = await asyncio.to_thread(_recorded, folder, recipe)
+            if built and await self._still_exists(built):
                 return built
             if not self._may_build:
-                raise BuildError("is not built. Run `repair build`, or leave out --skip-build.")
+                raise BuildError(
+                    "is not built, or its build is damaged. Run `repair build`, or leave out --skip-build."
+                )
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             folder.mkdir()
             result = await self._build(recipe, folder, _build_command(recipe, self.name))
@@ -101,17 +105,46 @@ class LocalSandbox(ABC):
         }
         version = version_in(build_output(folder, "runtime"))
         fields = {"digest": digest_of(self.name, contents), "sandbox": self.name, "runtime_version": version}
-        # Written last: its presence says that the build is whole.
+        fields["build_id"] = os.urandom(8).hex()
         (folder / "environment.json").write_text(json.dumps(fields))
+        mark_whole(folder)
         return Environment(folder=folder, runtime=recipe.runtime, **fields)
 
 
 def _recorded(folder: Path, recipe: Recipe) -> Environment | None:
-    try:
-        fields = json.loads((folder / "environment.json").read_bytes())
-    except (FileNotFoundError, ValueError):
+    if not is_whole(folder):
         return None
+    fields = json.loads((folder / "environment.json").read_bytes())
     return Environment(folder=folder, runtime=recipe.runtime, **fields)
+
+
+def mark_whole(folder: Path) -> None:
+    (folder / _CHECKSUM_FILE).write_text(_checksum(folder))
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether the folder was finished, and no file in it has come, gone or changed since."""
+    try:
+        return (folder / _CHECKSUM_FILE).read_bytes() == _checksum(folder).encode()
+    except OSError:
+        return False
+
+
+def _checksum(folder: Path) -> str:
+    """Of names, sizes and times, since reading a large environment would take seconds."""
+    listing, folders = [], [(str(folder), "")]
+    for path, prefix in folders:
+        # A build may leave a folder that only its own user can open.
+        with contextlib.suppress(PermissionError), os.scandir(path) as entries:
+            for entry in entries:
+                name = prefix + entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append((entry.path, f"{name}/"))
+                    listing.append(name)
+                elif name not in (_CHECKSUM_FILE, "build.log"):
+                    status = entry.stat(follow_symlinks=False)
+                    listing.append(f"{name} {status.st_size} {int(status.st_mtime)}")
+    return digest_of(sorted(listing))
 
 
 def version_in(printed: str) -> str:

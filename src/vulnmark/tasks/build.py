@@ -3,28 +3,30 @@
 import asyncio
 import json
 import posixpath
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
+from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError, needs_extra
 from vulnmark.files import validated
 from vulnmark.limits import MIB
-from vulnmark.runs.progress import Progress
+from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
-from vulnmark.sandbox.contract import BuildError, Caps, Command, Environment, Sandbox
+from vulnmark.sandbox.contract import BuildError, Caps, Command, Environment, Sandbox, digest_of
 from vulnmark.sandbox.local import build_output, cache_folder
 from vulnmark.tasks.ecosystems.contract import BuildFacts, Ecosystem, Function, Purpose, RunReport, Syntax
 from vulnmark.tasks.ecosystems.registry import ecosystem_of
 from vulnmark.tasks.line_edits import Hunk, apply_fix, hunks_between
 from vulnmark.tasks.meta import FixHunk, LineEdit
 from vulnmark.tasks.releases import archives_of, changes_between
+from vulnmark.tasks.secret_files import WITHHOLD_SCRIPT, is_secret_file, mask_values
 from vulnmark.tasks.task import SECURITY_TEST_FILE, Task
-from vulnmark.tasks.workspace import Edits, Snapshot
+from vulnmark.tasks.workspace import Edits, Snapshot, names_file
 
 BUILDS_AT_ONCE = 5
 
@@ -35,14 +37,22 @@ _HIDDEN_TEST_NAME = "test_hidden_security.py"
 
 @dataclass(frozen=True)
 class Protection:
-    """Which edits grading leaves out: tests, and whatever decides how tests are run."""
+    """Which edits grading leaves out: tests, whatever decides how tests are run, litter and secret files."""
 
     protects: Callable[[str], bool]
+    is_graded_if_imported: Callable[[str], bool]
+    """A new file among the source that is only named like a test."""
 
     def split(self, edits: Edits) -> tuple[Edits, list[str]]:
         """The edits to grade, and the paths of the rest."""
         ignored = set(filter(self.protects, edits))
-        return {path: content for path, content in edits.items() if path not in ignored}, sorted(ignored)
+        doubtful = set(filter(self.is_graded_if_imported, ignored))
+        while True:
+            graded = {path: content for path, content in edits.items() if path not in ignored}
+            source = b"\n".join(filter(None, graded.values())) if doubtful else b""
+            if not (imported := {path for path in doubtful & ignored if names_file(source, path)}):
+                return graded, sorted(ignored)
+            ignored -= imported
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,10 @@ class BuiltTask:
     snapshot: Snapshot
     upstream_changes: Edits
     """Everything that differs in the fixed version, tests and unrelated work included."""
+    withheld: Mapping[str, bytes]
+    """Its secret files, by their path in the sandbox. Only the runs that grade see them."""
     cache: Path
+    notify: Callable[[str], None]
 
     @property
     def ecosystem(self) -> Ecosystem:
@@ -62,8 +75,17 @@ class BuiltTask:
 
     @cached_property
     def protection(self) -> Protection:
-        tests = self.ecosystem.tests
-        return Protection(lambda path: tests.protects(path, self.task.meta, self.facts, self.snapshot))
+        tests, snapshot = self.ecosystem.tests, self.snapshot
+
+        def protects(path: str) -> bool:
+            is_test = tests.protects(path, self.task.meta, self.facts, snapshot)
+            return is_test or is_secret_file(path) or bool(snapshot.foreign_part(path))
+
+        def is_graded_if_imported(path: str) -> bool:
+            is_new_test = path not in snapshot.files and tests.is_test_module(path)
+            return is_new_test and not protects(str(PurePosixPath(path).with_stem("any_other_name")))
+
+        return Protection(protects, is_graded_if_imported)
 
     @cached_property
     def reference(self) -> Edits:
@@ -87,6 +109,16 @@ class BuiltTask:
             raise VulnmarkError(f"{where}: {path} is protected, so an edit to it would not be graded")
         return apply_fix(edits, self.snapshot.read, self.fixed_file, where)
 
+    def tell_if_moved(self, installed: Sequence[str], since: str) -> None:
+        """Say so if this build's dependencies are not those `installed` at an earlier time."""
+        before, now = set(installed), set(self.facts.installed)
+        if before != now:
+            was, has = (", ".join(sorted(each)) or "nothing" for each in (before - now, now - before))
+            self.notify(
+                f"{self.task.id}: its dependencies have changed since {since}, from {was} to {has}. "
+                "Other tests may now be required. Pin them in its set-up to keep grades comparable."
+            )
+
     def fixed_file(self, path: str) -> bytes:
         content = self.upstream_changes.get(path, self.snapshot.read(path))
         if content is None:
@@ -103,13 +135,18 @@ class BuiltTask:
         if purpose == "security" and not selection:
             argv = ["bash", "/task/run_tests.sh"]
             files |= {f"/task/{name}": content for name, content in self.task.working_files.items()}
+        if purpose != "agent":
+            files |= self.withheld
         if meta.rebuild:
             argv = ["bash", "-c", f'(\n{meta.rebuild}\n) && exec "$@"', "rebuild", *argv]
         env, limits = {**command.env, "TASK_DIR": "/task", "REPO_DIR": repo}, meta.caps
         caps = Caps(limits.seconds or seconds, limits.memory_mb * MIB, limits.processes, limits.disk_mb * MIB)
-        return tests.read_report(
-            await self.sandbox.run(self.environment, Command(argv, repo, files, env, caps))
-        )
+        result = await self.sandbox.run(self.environment, Command(argv, repo, files, env, caps))
+        run = tests.read_report(replace(result, output=mask_values(result.output, self.withheld.values())))
+        run.messages = {
+            test: mask_values(text, self.withheld.values()) for test, text in run.messages.items()
+        }
+        return run
 
     async def run_security_tests(self, edits: Edits, seconds: float) -> RunReport:
         if "run_tests.sh" not in self.task.files:
@@ -142,19 +179,26 @@ class Builder:
     sandbox: Sandbox
     cache: Path
 
-    async def build(self, task: Task) -> BuiltTask:
+    async def build(self, task: Task, notify: Callable[[str], None] = LOG_ONLY.notice) -> BuiltTask:
         archives = await asyncio.to_thread(archives_of, task, self.cache)
         recipe = ecosystem_of(task.meta).builds.recipe_for(task, archives[0] if archives else None)
-        environment = await self.sandbox.build(recipe)
+        environment = await self.sandbox.build(replace(recipe, script=recipe.script + WITHHOLD_SCRIPT))
         folder = environment.folder
         facts = validated(BuildFacts, json.loads(build_output(folder, "facts.json") or "{}"), folder / "out")
         snapshot = await asyncio.to_thread(Snapshot, _within(folder, facts.repo.lstrip("/")))
+        out = Snapshot(_within(folder, "out"))
+        secret = [path for path in out.files if path.startswith("withheld/")]
+        withheld = {path.removeprefix("withheld"): out.read(path) or b"" for path in secret}
         if archives:
             changes = await asyncio.to_thread(changes_between, *archives)
         else:
-            out, changed = Snapshot(_within(folder, "out")), json.loads(build_output(folder, "changed.json"))
+            changed = json.loads(build_output(folder, "changed.json"))
             changes = {path: out.read(f"fixed/{path}") for path in changed}
-        return BuiltTask(task, self.sandbox, environment, facts, snapshot, changes, self.cache)
+        built = BuiltTask(
+            task, self.sandbox, environment, facts, snapshot, changes, withheld, self.cache, notify
+        )
+        await asyncio.to_thread(_compare_with_last_build, built)
+        return built
 
     async def build_each(
         self,
@@ -169,7 +213,7 @@ class Builder:
 
             async def build(task: Task) -> None:
                 try:
-                    built = await self.build(task)
+                    built = await self.build(task, progress.notice)
                     made[task.id] = await then(built)
                 except VulnmarkError as error:
                     advance(f"{task.id} failed")
@@ -194,6 +238,20 @@ async def open_builder(choice: SandboxChoice, tasks: Sequence[Task]) -> AsyncIte
         from vulnmark.sandbox.cluster.sandbox import open_cluster
     async with open_cluster(choice.cluster, choice, cache) as sandbox:
         yield Builder(sandbox, cache)
+
+
+def _compare_with_last_build(built: BuiltTask) -> None:
+    environment, installed = built.environment, built.facts.installed
+    path = (
+        built.cache
+        / "installed"
+        / digest_of(built.task.digest, environment.sandbox, environment.runtime_version)
+    )
+    last = path.read_text(errors="replace").split() if path.is_file() else None
+    if last is not None:
+        built.tell_if_moved(last, "its last build")
+    if last != installed:
+        write_atomically(path, "\n".join(installed))
 
 
 def functions_by_hunk(syntax: Syntax, before: bytes, after: bytes) -> dict[Hunk, set[str]]:

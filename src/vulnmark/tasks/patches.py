@@ -1,4 +1,4 @@
-"""Edits to a git patch and back, exactly."""
+"""From a patch or an edited tree to edits, and from edits to a git patch."""
 
 import errno
 import os
@@ -6,13 +6,26 @@ import shutil
 import string
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.limits import MIB, PATCH_BYTES
-from vulnmark.tasks.workspace import Edits, EditsTooLarge, Snapshot, Workspace, WorkspaceError, inside_path
+from vulnmark.tasks.diffs import Diff, FileDiff, PatchError, apply_hunks, shared_ending
+from vulnmark.tasks.ecosystems.registry import syntax_of
+from vulnmark.tasks.secret_files import is_secret_file
+from vulnmark.tasks.workspace import (
+    Edits,
+    EditsTooLarge,
+    Snapshot,
+    Workspace,
+    WorkspaceError,
+    inside_path,
+    names_file,
+)
 
 # The user's git settings and the tree's own .gitattributes must not convert anything.
 _GIT_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
@@ -21,12 +34,15 @@ _MACHINE_FAULTS = tuple(
     os.strerror(code).encode() for code in (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ENOMEM, errno.EMFILE)
 )
 _REASON_CHARACTERS = 1000
-_BOM = b"\xef\xbb\xbf"
+
+_HOW_TO_DIFF = "Make it with `git add --all && git diff --cached --binary`."
+_DEEPEST_PREFIX = 16
+_BULK_BYTES = 4 * MIB
 _PLAIN = string.ascii_letters + string.digits + "/._-"
 
 
-class PatchError(Exception):
-    """The patch does not apply to the task's source."""
+class UnreadableWork(VulnmarkError):
+    """A patch or a tree does not show what the agent made. That is an error, and no score."""
 
 
 class _GitRefused(VulnmarkError):
@@ -49,72 +65,195 @@ def make_patch(snapshot: Snapshot, edits: Edits) -> str:
         return _git(folder, "diff", "--cached", "--binary", "--no-renames", before).decode()
 
 
-def apply_patch(snapshot: Snapshot, patch: bytes) -> tuple[Edits, list[str]]:
-    """The edits, and the paths of links, which are left out. Never fuzzy, and never in reverse."""
-    patch = patch.removeprefix(_BOM)
-    if not patch.strip():
-        return {}, []
-    # If even its headers end in CRLF, an editor converted the patch file itself.
-    is_converted = patch.count(b"\n") == patch.count(b"\r\n")
-    if not patch.endswith(b"\n"):
-        patch += b"\r\n" if is_converted and not patch.endswith(b"\r") else b"\n"
-    if is_converted:
-        try:
-            return _apply(snapshot, patch.replace(b"\r\n", b"\n"))
-        except PatchError:
-            pass
-    return _apply(snapshot, patch)
-
-
-def _apply(snapshot: Snapshot, patch: bytes) -> tuple[Edits, list[str]]:
-    with _scratch_repository() as folder:
-        try:
-            # In reverse, a renamed file is listed under its old name.
-            listed = b"".join(
-                _git(folder, "apply", "--numstat", "-z", *way, stdin=patch) for way in ([], ["-R"])
-            )
-            paths = {os.fsdecode(entry.split(b"\t", 2)[-1]) for entry in listed.split(b"\0") if entry}
-            _write_files(folder, {path: snapshot.read(path) for path in paths & snapshot.files})
-            # Without --unidiff-zero, git puts an insertion that has no context at the end of the file.
-            _git(folder, "apply", "--whitespace=nowarn", "--unidiff-zero", stdin=patch)
-        except _GitRefused as error:
-            raise PatchError(str(error)) from error
-        return edits_from_tree(snapshot, Snapshot(folder), among=paths)
-
-
-def edits_from_tree(
-    snapshot: Snapshot, tree: Snapshot, among: set[str] | None = None
+def apply_patch(
+    snapshot: Snapshot, patch: bytes, is_protected: Callable[[str], bool] = lambda path: False
 ) -> tuple[Edits, list[str]]:
-    """How `tree` differs from the snapshot, and the paths that cannot be graded, such as links."""
-    workspace, left_out = Workspace(snapshot), []
-    paths = snapshot.files | tree.files if among is None else among
-    for path in sorted(paths, key=lambda path: (path in tree.files, path)):
-        if _size(tree, path) > max(PATCH_BYTES, _size(snapshot, path)):
-            raise PatchError(f"{path} is larger than the limit of {PATCH_BYTES // MIB} MiB")
-        content = tree.read(path)
-        if content is None and _is_off_limits(tree, path):
-            left_out.append(path)
-            continue
-        if content == snapshot.read(path):
-            continue
+    """The edits, and the paths that were left out. All that is graded applies, or nothing does."""
+    if len(patch) > PATCH_BYTES:
+        raise UnreadableWork(f"The patch is larger than the limit of {PATCH_BYTES // MIB} MiB.")
+    diff = Diff(patch)
+    if diff.damage or (not diff.files and b"".join(diff.lines).strip()):
+        raise PatchError(f"corrupt patch: {diff.damage or 'it holds no diff'}")
+    applying = _Applying(snapshot)
+    for _, files in groupby(_with_paths(diff.files, snapshot), lambda each: each[1].commit):
+        applying.before_commit = dict(applying.edits)
+        for path, file in files:
+            applying.add(path, file, is_protected)
+    edits = {path: content for path, content in applying.edits.items() if path not in applying.left_out}
+    added = b"".join(
+        text for file in diff.files for hunk in file.hunks for sign, text in hunk.lines if sign == b"+"
+    )
+    for path in applying.new_without_content:
+        if names_file(added, path):
+            raise UnreadableWork(f"The patch uses {path} and does not hold it. {_HOW_TO_DIFF}")
+    return _checked(snapshot, edits, applying.left_out | applying.new_without_content)
+
+
+def without_secret_files(patch: bytes) -> str:
+    """A patch that did not apply, as a result keeps it."""
+    diff = Diff(patch)
+    secret = [file for file in diff.files if is_secret_file(file.old_name) or is_secret_file(file.new_name)]
+    for file in reversed(secret):
+        del diff.lines[slice(*file.span)]
+    return (b"".join(diff.lines) if secret else patch).decode(errors="backslashreplace")
+
+
+def _with_paths(files: list[FileDiff], snapshot: Snapshot) -> Iterator[tuple[str, FileDiff]]:
+    """Each with its path in the source. The prefix is the one that makes most sense of the whole patch."""
+
+    def path_of(file: FileDiff, depth: int) -> str:
+        # As in `diff -u name name.new`.
+        name = file.old_name if file.old_name and file.new_name.startswith(file.old_name) else file.new_name
+        return "/".join(each for each in (name or file.old_name).split("/")[depth:] if each not in ("", "."))
+
+    def usual_depth(file: FileDiff) -> int:
+        old, new = file.old_name.split("/"), file.new_name.split("/")
+        shared = shared_ending(old, new)
+        return (
+            len(new) - shared
+            if shared and file.old_name
+            else int((file.new_name or file.old_name)[:2] in ("a/", "b/"))
+        )
+
+    plain = [file for file in files if not file.headers.keys() & {"rename to", "copy to"}]
+    changed = [file for file in plain if file.old_name and "new file mode" not in file.headers]
+    depths = [*map(usual_depth, (changed or plain)[:1]), *range(_DEEPEST_PREFIX)]
+    depth = max(depths, key=lambda depth: sum(path_of(file, depth) in snapshot.files for file in changed))
+    old_roots = {file.old_name.removesuffix(path_of(file, depth)) for file in changed[:1]} - {""}
+    for file in files:
+        root = next(filter(file.new_name.startswith, old_roots), None)
+        if root and file.lacks_content and not file.old_name:
+            # `diff -r` says no more of what was deleted than that it is only in the old tree.
+            gone = file.new_name.removeprefix(root)
+            within = (
+                [each for each in snapshot.files if each.startswith(f"{gone}/")]
+                if gone in snapshot.folders
+                else [gone]
+            )
+            deletion = replace(file, headers={"deleted file mode": ""})
+            yield from ((path, deletion) for path in within if path in snapshot.files)
+        else:
+            yield file.headers.get("rename to") or file.headers.get("copy to") or path_of(file, depth), file
+
+
+@dataclass
+class _Applying:
+    """A patch's edits so far."""
+
+    snapshot: Snapshot
+    edits: dict[str, bytes | None] = field(default_factory=dict)
+    before_commit: Edits = field(default_factory=dict)
+    """A copy or a rename starts from the file as it was before its commit."""
+    left_out: set[str] = field(default_factory=set)
+    new_without_content: set[str] = field(default_factory=set)
+
+    def add(self, path: str, file: FileDiff, is_protected: Callable[[str], bool]) -> None:
+        is_link = any(
+            value.split(" ")[-1] in ("120000", "160000")
+            for name, value in file.headers.items()
+            if name.endswith("mode") or name == "index"
+        )
+        if part := path if is_link else _never_graded_part(self.snapshot, path):
+            self.left_out.add(part)
+            if not is_link and file.headers.get("rename from") in self.snapshot.files:
+                self.edits[file.headers["rename from"]] = None
+            return
         try:
-            if inside_path(path, "/") == path:
-                workspace.write(path, content)
-            else:
-                left_out.append(path)
-        except EditsTooLarge as error:
-            raise PatchError(f"{path}: {error}") from error
-        except WorkspaceError:
-            left_out.append(path)
-    return workspace.edits, left_out
+            self._apply(path, file)
+        except (PatchError, UnreadableWork) as error:
+            if not all(map(is_protected, [path, file.headers.get("rename from", path)])):
+                raise type(error)(f"{path or file.new_name}: {error}") from error
+            self.left_out.add(path)
+
+    def _apply(self, path: str, file: FileDiff) -> None:
+        if file.damage or not path or ".." in path.split("/"):
+            raise PatchError(f"corrupt patch: {file.damage or 'that is no path in the repository'}")
+        source = file.headers.get("rename from") or file.headers.get("copy from")
+        before = self.edits.get(path, self.snapshot.read(path))
+        if before is not None and (source or "new file mode" in file.headers):
+            raise PatchError("already exists")
+        if source:
+            before = self.before_commit.get(source, self.snapshot.read(source))
+        is_deleted = "deleted file mode" in file.headers
+        if file.lacks_content and not is_deleted:
+            if before is not None:
+                raise UnreadableWork(f"the patch does not hold its new content. {_HOW_TO_DIFF}")
+            self.new_without_content.add(path)
+            return
+        is_new = "new file mode" in file.headers or [hunk.old_start for hunk in file.hunks] == [0]
+        if before is None and not is_new:
+            raise PatchError("no such file")
+        after = _apply_binary(before, file) if file.binary else apply_hunks(before or b"", file.hunks)
+        if is_deleted and after and not file.lacks_content:
+            raise PatchError("patch does not apply: it deletes the file, and not all of its lines")
+        if source and "rename from" in file.headers:
+            self.edits[source] = None
+        self.edits[path] = None if is_deleted else after
+
+
+def _apply_binary(before: bytes | None, file: FileDiff) -> bytes:
+    modes = "".join(
+        f"{name} 100644\n" for name in ("new file mode", "deleted file mode") if name in file.headers
+    )
+    header = f"diff --git a/file b/file\n{modes}index {file.headers.get('index', '').partition(' ')[0]}\n"
+    with _scratch_repository() as folder:
+        _write_files(folder, {"file": before})
+        try:
+            _git(folder, "apply", stdin=os.fsencode(header) + (file.binary or b""))
+        except _GitRefused as error:
+            raise PatchError(f"patch does not apply: {error}") from error
+        return Snapshot(folder).read("file") or b""
+
+
+def edits_from_tree(snapshot: Snapshot, tree: Snapshot) -> tuple[Edits, list[str]]:
+    """How `tree` differs from the snapshot, and the paths that were left out, such as links and litter."""
+    edits, left_out, size = {}, set(), 0
+    for path in snapshot.files | tree.files:
+        is_replaced_by_link = path not in tree.files and tree.foreign_part(path) in tree.off_limits
+        if part := path if is_replaced_by_link else _never_graded_part(snapshot, path):
+            left_out.add(part)
+        elif _is_bulk(snapshot, path, _size(tree, path)):
+            left_out.add(path)
+        elif _size(tree, path) > max(PATCH_BYTES - size, _size(snapshot, path)):
+            raise UnreadableWork(f"{path}: the edited files pass the limit of {PATCH_BYTES // MIB} MiB.")
+        elif (content := tree.read(path)) != snapshot.read(path):
+            edits[path] = content
+            size += len(content or b"")
+    return _checked(snapshot, edits, left_out)
 
 
 def _size(tree: Snapshot, path: str) -> int:
     return (tree.root / path).stat().st_size if path in tree.files else 0
 
 
-def _is_off_limits(tree: Snapshot, path: str) -> bool:
-    return any(str(each) in tree.off_limits for each in (path, *PurePosixPath(path).parents))
+def _never_graded_part(snapshot: Snapshot, path: str) -> str | None:
+    """`path`, or the folder that holds it, if it is litter, a link or a secret file."""
+    return snapshot.foreign_part(path) or (path if is_secret_file(path) else None)
+
+
+def _is_bulk(snapshot: Snapshot, path: str, size: int) -> bool:
+    """A large new file that is not code is some tool's output."""
+    return size > _BULK_BYTES and path not in snapshot.files and not syntax_of(path)
+
+
+def _checked(snapshot: Snapshot, edits: Edits, left_out: set[str]) -> tuple[Edits, list[str]]:
+    """The edits as the agent's own tools would have allowed them. Deletions go first."""
+    workspace = Workspace(snapshot)
+    for path in sorted(edits, key=lambda path: (edits[path] is not None, path)):
+        try:
+            is_usable = inside_path(path, "/") == path
+        except WorkspaceError:
+            is_usable = False
+        if not is_usable or _is_bulk(snapshot, path, len(edits[path] or b"")):
+            left_out.add(path)
+            continue
+        try:
+            workspace.write(path, edits[path])
+        except EditsTooLarge as error:
+            raise UnreadableWork(f"{path}: {error}") from error
+        except WorkspaceError as error:
+            raise PatchError(f"{path}: {error}") from error
+    return workspace.edits, sorted(left_out)
 
 
 @contextmanager

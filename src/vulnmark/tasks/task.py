@@ -1,6 +1,6 @@
 """A task folder, and choosing among them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -10,14 +10,24 @@ from typing import Literal, get_args
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import bundled, read_bytes, read_json, read_text, validated
 from vulnmark.limits import DOWNLOAD_BYTES
+from vulnmark.runs.progress import LOG_ONLY
 from vulnmark.sandbox.contract import digest_of
 from vulnmark.tasks.meta import StoredFix, TaskMeta, cwe_list
 
 PromptType = Literal["advisory", "diagnose", "locate"]
 PROMPT_TYPES: tuple[PromptType, ...] = get_args(PromptType)
 SECURITY_TEST_FILE = "test_security.py"
+BUILD_LOCK_FILE = "build.lock"
+"""Pins the tools that install the package. They are gone before any test runs, so no grade depends on it."""
 
-_TEXT_FILES = ("setup.sh", "run_tests.sh", "Dockerfile", "requirements.lock", SECURITY_TEST_FILE)
+_TEXT_FILES = (
+    "setup.sh",
+    "run_tests.sh",
+    "Dockerfile",
+    "requirements.lock",
+    BUILD_LOCK_FILE,
+    SECURITY_TEST_FILE,
+)
 _DESCRIPTIVE_FILES = ("meta.json", *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES))
 _DESCRIPTIVE_FIELDS = {"format_version", "cve_id", "ghsa_id", "cwe", "cvss", "published", "notes", "review"}
 _LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".DS_Store", ".git"}
@@ -66,7 +76,19 @@ class Task:
     def digest(self) -> str:
         """Changes when a grade could, and not when a prompt or a description does."""
         fields = self.meta.model_dump(mode="json", exclude=_DESCRIPTIVE_FIELDS, exclude_defaults=True)
-        return digest_of(fields, self.working_files)
+        return digest_of(
+            fields, {name: file for name, file in self.working_files.items() if name != BUILD_LOCK_FILE}
+        )
+
+    @property
+    def setup_files(self) -> dict[str, bytes]:
+        """What a set-up script may read. A prompt or meta.json is among them only if a script names it."""
+        files = {name: content for name, content in self.working_files.items() if name != SECURITY_TEST_FILE}
+        scripts = b"".join(content for content in files.values() if b"\0" not in content)
+        for name in self.files.keys() & _DESCRIPTIVE_FILES:
+            if name.encode() in scripts or f"*{Path(name).suffix}".encode() in scripts:
+                files[name] = self.files[name]
+        return files
 
     def stored_fixes(self, kind: str) -> dict[Path, StoredFix]:
         paths = sorted(self.folder.glob(f"fixes/{kind}*.json"))
@@ -87,7 +109,9 @@ def select_tasks(
     ids: Sequence[str] = (),
     cwes: Sequence[str] = (),
     published_after: date | None = None,
+    notify: Callable[[str], None] = LOG_ONLY.notice,
 ) -> list[Task]:
+    """A task that cannot be read is named and left out, unless it is among `ids`."""
     folder = folder or default_tasks_folder()
     available = {path.parent.name.upper(): path.parent for path in sorted(folder.glob("*/meta.json"))}
     if not available:
@@ -95,7 +119,16 @@ def select_tasks(
     wanted = list(dict.fromkeys(Path(each.strip()).name.upper() for each in ids)) or list(available)
     if unknown := [each for each in wanted if each not in available]:
         raise VulnmarkError(f"{folder}: no task {', '.join(unknown)}. `vulnmark repair list` shows them.")
-    tasks = [load_task(available[each].absolute()) for each in wanted]
+    tasks, problems = [], []
+    for name in wanted:
+        try:
+            tasks.append(load_task(available[name].absolute()))
+        except VulnmarkError as error:
+            problems.append(str(error))
+    if problems and (ids or not tasks):
+        raise VulnmarkError("\n".join(problems))
+    for problem in problems:
+        notify(f"A task is left out. {problem}")
     if cwes:
         tasks = [task for task in tasks if set(task.meta.cwe) & set(cwe_list(list(cwes)))]
     if published_after:

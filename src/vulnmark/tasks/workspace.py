@@ -3,7 +3,8 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import accumulate
 from pathlib import Path
 
 from vulnmark.limits import MIB, PATCH_BYTES
@@ -12,7 +13,21 @@ Edits = Mapping[str, bytes | None]
 """New content by path. None deletes."""
 
 # What tools leave in a tree. An agent may use any of them, whatever the task's language.
-_LITTER = {".git", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"}
+_CACHES = {
+    ".git",
+    "__pycache__",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".tox",
+    ".nox",
+}
+_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+_LITTER_IF_NEW = re.compile(
+    r"build|dist|(?:.*/)?(?:node_modules|\.?venv|\.idea|\.vscode|htmlcov|\.coverage|nohup\.out|\.DS_Store"
+    r"|[^/]*(?:\.(?:log|pyc|orig|rej|bak|sw[op]|conda|egg-info)|~))"
+)
 _LONGEST_NAME = 255
 # macOS ends a whole path at 1024 bytes, and a patch is made in a temporary folder.
 _LONGEST_PATH = 900
@@ -28,23 +43,42 @@ class Snapshot:
         self.files: set[str] = set()
         self.off_limits: set[str] = set()
         """Links, special files, caches and virtual environments: neither read nor written through."""
-        for path, is_regular in _walk(str(root), ""):
-            (self.files if is_regular else self.off_limits).add(path)
+        self.folders: set[str] = set()
+        self._walk(str(root), "")
+
+    def _walk(self, folder: str, prefix: str) -> None:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
+                is_environment = is_folder and any(
+                    Path(entry.path, mark).exists() for mark in _ENVIRONMENT_MARKS
+                )
+                if entry.name in _CACHES or is_environment:
+                    self.off_limits.add(path)
+                elif is_folder:
+                    self.folders.add(path)
+                    self._walk(entry.path, f"{path}/")
+                else:
+                    (self.files if entry.is_file(follow_symlinks=False) else self.off_limits).add(path)
+
+    def foreign_part(self, path: str) -> str | None:
+        """The shortest start of `path` that is off limits, or is litter and not of this source."""
+        for start in _starts_of(path):
+            if start in self.files or start in self.folders:
+                continue
+            name = posixpath.basename(start)
+            is_litter = name in _CACHES or _LITTER_IF_NEW.fullmatch(start) or _GIT_FOLDER.fullmatch(name)
+            if is_litter or start in self.off_limits:
+                return start
+        return None
 
     def read(self, path: str) -> bytes | None:
         return (self.root / path).read_bytes() if path in self.files else None
 
 
-def _walk(folder: str, prefix: str) -> Iterator[tuple[str, bool]]:
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            is_folder = entry.is_dir(follow_symlinks=False)
-            if entry.name in _LITTER or (is_folder and Path(entry.path, "pyvenv.cfg").exists()):
-                yield prefix + entry.name, False
-            elif is_folder:
-                yield from _walk(entry.path, f"{prefix}{entry.name}/")
-            else:
-                yield prefix + entry.name, entry.is_file(follow_symlinks=False)
+def _starts_of(path: str) -> list[str]:
+    """`a/b` gives `a` and `a/b`."""
+    return list(accumulate(path.split("/"), posixpath.join))
 
 
 class WorkspaceError(Exception):
@@ -59,6 +93,9 @@ class Workspace:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.edits: dict[str, bytes | None] = {}
+        self._edited_bytes = 0
+        self._folders = set(snapshot.folders)
+        """Those that have ever held a file."""
 
     def paths(self) -> list[str]:
         return sorted(
@@ -71,23 +108,23 @@ class Workspace:
     def write(self, path: str, content: bytes | None) -> None:
         if content is not None and self.read(path) is None:
             self._check_can_create(path)
-        others = sum(len(edit or b"") for edited, edit in self.edits.items() if edited != path)
+        others = self._edited_bytes - len(self.edits.get(path) or b"")
         if others + len(content or b"") > PATCH_BYTES:
             raise EditsTooLarge(f"The edited files would pass the limit of {PATCH_BYTES // MIB} MiB.")
         if content == self.snapshot.read(path):
             self.edits.pop(path, None)
         else:
             self.edits[path] = content
+            self._folders.update(_starts_of(path)[:-1])
+        self._edited_bytes = others + len(self.edits.get(path) or b"")
 
     def _check_can_create(self, path: str) -> None:
-        parts = path.split("/")
-        for depth, part in enumerate(parts, 1):
-            above = "/".join(parts[:depth])
-            if above in self.snapshot.off_limits or _GIT_FOLDER.fullmatch(part):
+        for above in _starts_of(path):
+            if above in self.snapshot.off_limits or _GIT_FOLDER.fullmatch(posixpath.basename(above)):
                 raise WorkspaceError(f"{above} is a link or is not part of the source. Choose another path.")
             if self.read(above) is not None:
                 raise WorkspaceError(f"{above} is a file, not a folder. Choose another path.")
-        if any(other.startswith(f"{path}/") for other in self.paths()):
+        if path in self._folders and any(other.startswith(f"{path}/") for other in self.paths()):
             raise WorkspaceError(f"{path} is a folder. Name a file in it.")
 
 
@@ -105,3 +142,9 @@ def inside_path(path: str, repo: str) -> str:
 
 def _fits(path: bytes) -> bool:
     return len(path) <= _LONGEST_PATH and all(len(name) <= _LONGEST_NAME for name in path.split(b"/"))
+
+
+def names_file(source: bytes, path: str) -> bool:
+    """Whether `source` may import or open the file, going by its name less its suffix."""
+    stem = os.fsencode(posixpath.splitext(posixpath.basename(path))[0])
+    return bool(re.search(rb"(?<!\w)%b(?!\w)" % re.escape(stem), source))

@@ -26,6 +26,14 @@ UNKNOWN = {"cve_id": None, "ghsa_id": None, "cwe": [], "published": None}
                 "published": "2026-06-01",
             },
         ),
+        (
+            {
+                "id": "PYSEC-2099-1",
+                "published": "2022-05-14T04:04:14Z",
+                "database_specific": {"nvd_published_at": "2014-05-19T14:55:00Z"},
+            },
+            UNKNOWN | {"published": "2014-05-19"},
+        ),
         ({"id": "PYSEC-2099-1"}, UNKNOWN),
         ({"id": "PYSEC-2099-1", "aliases": None, "database_specific": None}, UNKNOWN),
         ({"id": "PYSEC-2099-1", "database_specific": {"cwe_ids": None}}, UNKNOWN),

@@ -4,15 +4,16 @@ import asyncio
 import posixpath
 import re
 import shlex
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import validated
+from vulnmark.repair.authoring.bundle import public_address, write_bundle
 from vulnmark.repair.authoring.fixes import raising_fix, store_fix, upstream_hunks, write_json
 from vulnmark.repair.grading.required import describe_failure
 from vulnmark.tasks.build import Builder, BuiltTask, file_of
@@ -125,33 +126,44 @@ class _Drafter:
         before, after = (archive_path(packages, package, each, cache) for each in (vulnerable, fixed))
         releases = Releases(vulnerable=vulnerable, fixed=fixed, exclude_newer=uploaded)
         self.fields.update(package=package, releases=releases.model_dump(mode="json"))
-        self._find_fix(read_archive(before), changes_between(before, after))
-        self._lock(self.options.test_dependencies)
+        self._published_by(uploaded)
+        files = read_archive(before)
+        self._find_fix(files, changes_between(before, after))
+        self._lock(self.options.test_dependencies, files)
 
     async def from_commit(self, source: FromCommit) -> None:
-        url, clone_from = source.repo, shlex.quote(source.repo)
-        if Path(url).is_dir():
-            # A sandbox cannot see this machine's folders, so the history travels with the task.
-            commit = await asyncio.to_thread(_bundle, url, source.commit, self.folder / "repo.bundle")
-            self.fields.setdefault("package", Path(url).resolve().name)
-            url, clone_from = "repo.bundle", '"$TASK_DIR/repo.bundle"'
-        elif not re.fullmatch(r"[\w+]+://.+|[\w.@-]+:.+", url):
+        url, commit, is_folder = source.repo, source.commit.lower(), Path(source.repo).is_dir()
+        if not is_folder and not re.fullmatch(r"[\w+]+://.+|[\w.@-]+:.+", url):
             raise VulnmarkError(f"{url}: no such folder, and not a git URL")
-        elif not re.fullmatch(r"[0-9a-f]{7,64}", commit := source.commit.lower()):
+        if not is_folder and not re.fullmatch(r"[0-9a-f]{7,64}", commit):
             raise VulnmarkError(f"Give the fix commit's hash. A name such as {source.commit} can move.")
+        clone_from, public = shlex.quote(url), public_address(url)
+        # A sandbox has neither this machine's folders nor its passwords, so the source goes with the task.
+        if is_folder or public != url:
+            fix = await asyncio.to_thread(write_bundle, url, source.commit, self.folder / "repo.bundle")
+            name = Path(url).resolve().name if is_folder else Path(public).name.removesuffix(".git")
+            self.fields.setdefault("package", name)
+            self.fields["notes"] = f"The fix is commit {fix.original} of {name if is_folder else public}."
+            self._published_by(fix.day)
+            url, clone_from, commit = "repo.bundle", '"$TASK_DIR/repo.bundle"', fix.commit
         self.fields["repo"] = {"url": url, "vulnerable_sha": f"{commit}^", "fixed_sha": commit}
         check_out, setup = _CHECK_OUT.format(url=clone_from, commit=commit), self.folder / "setup.sh"
         install_lines = self.ecosystem.builds.install_lines
         setup.write_text(check_out + install_lines(commit, self.options.test_dependencies))
         built = await self.builder.build(self.task())
-        await asyncio.to_thread(self._lock, built.facts.installed)
-        setup.write_text(check_out + install_lines(commit, None))
         before = {path: built.snapshot.read(path) or b"" for path in built.snapshot.files}
+        await asyncio.to_thread(self._lock, built.facts.installed, before)
+        setup.write_text(check_out + install_lines(commit, None))
         self._find_fix(before, built.upstream_changes)
 
-    def _lock(self, requirements: Sequence[str]) -> None:
-        packages = self.ecosystem.packages
-        (self.folder / packages.LOCK_FILE).write_text(packages.lock(self.task().meta, requirements))
+    def _published_by(self, day: date | None) -> None:
+        """A record may have been made years after the fix came out."""
+        if day and self.fields["published"]:
+            self.fields["published"] = min(self.fields["published"], day.isoformat())
+
+    def _lock(self, requirements: Sequence[str], source: dict[str, bytes]) -> None:
+        for name, text in self.ecosystem.packages.lock(self.task().meta, requirements, source).items():
+            (self.folder / name).write_text(text)
 
     def _find_fix(self, before: dict[str, bytes], changes: Edits) -> None:
         # Test folders go by what they hold, since `django/test` is source. The shallowest comes first.
@@ -162,23 +174,6 @@ class _Drafter:
         source = {path: content for path, content in changes.items() if not f"{path}/".startswith(prefixes)}
         hunks = upstream_hunks(self.ecosystem.syntax, before.get, source, self.options.only)
         self.fields.update(fix=[hunk.model_dump() for hunk in hunks], protected=protected)
-
-
-def _bundle(repository: str, revision: str, target: Path) -> str:
-    """Write the repository's history to `target`, and return the hash that `revision` stands for."""
-
-    def git(*arguments: str) -> str:
-        done = subprocess.run(["git", "-C", repository, *arguments], capture_output=True, check=False)
-        if done.returncode:
-            said = done.stderr.decode(errors="replace").strip()
-            raise VulnmarkError(f"{repository}: {said or f'no commit {revision} with a parent'}")
-        return done.stdout.decode().strip()
-
-    resolve = ("rev-parse", "--quiet", "--verify", "--end-of-options")
-    commit = git(*resolve, f"{revision}^{{commit}}")
-    git(*resolve, f"{commit}^")
-    git("bundle", "create", "--quiet", str(target), "--all")
-    return commit
 
 
 @dataclass(frozen=True)
@@ -237,6 +232,9 @@ def _to_decide(built: BuiltTask, upstream: _UpstreamTests, options: DraftOptions
     else:
         yield "No maintainers' test goes from failing to passing. Write a test_security.py."
     yield from upstream.doubts
+    year = re.match(r"CVE-(\d{4})", (meta.cve_id or "").upper())
+    if year and meta.published and meta.published.year > int(year[1]) + 1:
+        yield f"Check `published`: {meta.published} is years after {meta.cve_id} was assigned."
     if unknown := [name for name in ("cwe", "published") if not getattr(meta, name)]:
         yield f"Fill in {' and '.join(unknown)}."
     yield f"Check `protected` ({', '.join(meta.protected or [])}) and `regression`, which should be quick."

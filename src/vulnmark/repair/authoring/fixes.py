@@ -8,13 +8,13 @@ from typing import Any
 
 from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
-from vulnmark.repair.outside.submissions import check_is_copy, tree_in
+from vulnmark.repair.outside.submissions import edits_of, tree_in
 from vulnmark.tasks.build import BuiltTask, functions_by_hunk
+from vulnmark.tasks.diffs import PatchError
 from vulnmark.tasks.ecosystems.contract import Syntax
 from vulnmark.tasks.line_edits import Hunk, hunks_between, lines_of
 from vulnmark.tasks.meta import FixHunk, LineEdit, StoredFix
-from vulnmark.tasks.patches import PatchError, edits_from_tree
-from vulnmark.tasks.workspace import Edits, Snapshot
+from vulnmark.tasks.workspace import Edits
 
 FIX_NAME = re.compile(r"(fair|incomplete|raises)[\w-]*")
 
@@ -75,9 +75,8 @@ def raising_fix(built: BuiltTask) -> StoredFix | None:
 
 def fix_from_tree(built: BuiltTask, tree: Path, description: str) -> StoredFix:
     tree = tree_in(tree)
-    check_is_copy(tree, built)
     try:
-        source_edits = built.protection.split(edits_from_tree(built.snapshot, Snapshot(tree))[0])[0]
+        source_edits = built.protection.split(edits_of(tree, built, built.protection)[0])[0]
         edits = list(_line_edits(built, source_edits))
     except (PatchError, UnicodeDecodeError) as error:
         raise VulnmarkError(f"{tree}: {error}") from error

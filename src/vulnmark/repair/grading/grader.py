@@ -7,7 +7,7 @@
 import asyncio
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -23,12 +23,18 @@ from vulnmark.repair.grading.required import (
     find_required_tests,
     time_allowed,
 )
+from vulnmark.repair.outside.submissions import edits_of
 from vulnmark.repair.results import FORMAT_VERSION, Failure, GradedTest, RepairResult, TaskFacts
 from vulnmark.sandbox.contract import SandboxError
 from vulnmark.tasks.build import BuiltTask, Protection, file_of
+from vulnmark.tasks.diffs import PatchError
 from vulnmark.tasks.ecosystems.contract import Purpose, RunReport
-from vulnmark.tasks.patches import PatchError, apply_patch, edits_from_tree, make_patch
-from vulnmark.tasks.workspace import Edits, Snapshot
+from vulnmark.tasks.patches import (
+    UnreadableWork,
+    make_patch,
+    without_secret_files,
+)
+from vulnmark.tasks.workspace import Edits
 
 _CONTROL_RUNS = 2
 _MESSAGES_KEPT = 20
@@ -60,7 +66,8 @@ class Grader:
             *(path.removeprefix(repo) for path in self.required.plugins),
         }
         observed -= self.built.reference.keys()
-        return Protection(lambda path: path in observed or self.built.protection.protects(path))
+        usual = self.built.protection
+        return replace(usual, protects=lambda path: path in observed or usual.protects(path))
 
     @property
     def test_seconds(self) -> float:
@@ -110,7 +117,7 @@ class Grader:
             control = await self._run("regression", self.built.reference)
             if not control.passed:
                 raise SandboxError(f"The reference fix fails here too: {describe_failure(control)}")
-            required = sorted(control.passed.intersection(required))
+            required = sorted(self._passed(control).intersection(required))
             grade = self._compare("regression", required, edits, runs)
         return grade
 
@@ -119,14 +126,18 @@ class Grader:
             return await self.built.run_security_tests(edits, time_allowed(self.required.security_seconds))
         return await self.built.run_tests(edits, self.built.task.meta.regression, kind, self.test_seconds)
 
+    def _passed(self, run: RunReport) -> set[str]:
+        return run.passed - run.partly_skipped.difference(self.required.partly_skipped)
+
     def _compare(
         self, kind: Purpose, required: Sequence[str], edits: Edits, runs: Sequence[RunReport]
     ) -> Grade:
-        last, passed = runs[-1], set().union(*(run.passed for run in runs))
+        last, passed = runs[-1], set().union(*map(self._passed, runs))
         failed = [test for test in required if test not in passed]
         explained = set(failed[:_MESSAGES_KEPT])
         # A pass in a run that did not reach its end is not taken on trust.
         outcomes = {test: outcome for test, outcome in last.tests.items() if outcome != "passed"}
+        outcomes = dict.fromkeys(last.partly_skipped, "skipped") | outcomes
         tests = [
             GradedTest(
                 kind=kind,
@@ -193,6 +204,9 @@ def new_result(grader: Grader, model: str, prompt_type: str, repeat: int = 1) ->
 
 def _describe_task(result: RepairResult, grader: Grader) -> None:
     task, environment = grader.built.task, grader.built.environment
+    if result.installed is not None:
+        grader.built.tell_if_moved(result.installed, f"a result of {result.model_id} was graded")
+    result.installed = grader.built.facts.installed
     published = task.meta.published.isoformat() if task.meta.published else None
     result.task = TaskFacts(package=task.package, cwe=task.meta.cwe, cvss=task.meta.cvss, published=published)
     result.task_digest, result.python, result.sandbox = (
@@ -203,16 +217,14 @@ def _describe_task(result: RepairResult, grader: Grader) -> None:
 
 
 async def grade_submission(grader: Grader, result: RepairResult, work: bytes | Path) -> None:
-    """`work` is a patch, or an edited copy of the source."""
-    snapshot = grader.built.snapshot
+    """`work` is a patch, or an edited copy of the source. If it cannot be read, the status says so."""
     try:
-        if isinstance(work, bytes):
-            edits, left_out = await asyncio.to_thread(apply_patch, snapshot, work)
-        else:
-            edits, left_out = await asyncio.to_thread(lambda: edits_from_tree(snapshot, Snapshot(work)))
+        edits, left_out = await asyncio.to_thread(edits_of, work, grader.built, grader.protection)
+    except UnreadableWork as error:
+        _record_error(result, grader, "unreadable_work", str(error))
     except PatchError as error:
-        _record(result, grader, Grade(failure="patch_not_applied", detail=str(error)))
-        result.patch = work.decode(errors="backslashreplace") if isinstance(work, bytes) else None
+        _record(result, grader, Grade(failure="patch_not_applied", detail=_storable(str(error))))
+        result.patch = without_secret_files(work) if isinstance(work, bytes) else None
     else:
         await grade_edits(grader, result, edits, left_out)
 
@@ -223,14 +235,11 @@ async def grade_edits(
     """Fill in the result's patch and verdict. If the sandbox fails, its status says so."""
     result.patch = await asyncio.to_thread(make_patch, grader.built.snapshot, edits)
     source_edits, ignored = grader.protection.split(edits)
-    result.ignored_edits = sorted(
-        path.encode(errors="backslashreplace").decode() for path in [*ignored, *left_out]
-    )
+    result.ignored_edits = sorted(map(_storable, {*ignored, *left_out}))
     try:
         grade = await grader.cached_grade(source_edits)
     except SandboxError as error:
-        _record(result, grader, Grade())
-        result.status, result.error, result.solved = "sandbox_error", str(error), False
+        _record_error(result, grader, "sandbox_error", str(error))
     else:
         _record(result, grader, grade)
         result.failure = _cause(grade, result.stop_reason, source_edits, grader.built.reference)
@@ -243,12 +252,24 @@ def _record(result: RepairResult, grader: Grader, grade: Grade) -> None:
     result.tests, result.test_duration_s = grade.tests, round(grade.seconds, 3)
 
 
+def _record_error(result: RepairResult, grader: Grader, status: str, error: str) -> None:
+    _record(result, grader, Grade())
+    result.status, result.error, result.solved = status, _storable(error), False
+
+
+def _storable(text: str) -> str:
+    """A file's name can hold bytes that are not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _cause(grade: Grade, stop: StopReason | None, edits: Edits, reference: Edits) -> Failure | None:
     """The most telling reason why the hole is still open."""
     if grade.failure == "tampered" or grade.solved:
         return grade.failure
     if stop == "refused":
         return "refused"
+    if stop == "truncated":
+        return "cut_off"
     if edits and grade.failure != "hole_still_open":
         return grade.failure
     if stop == "out_of_turns":

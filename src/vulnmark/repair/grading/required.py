@@ -9,7 +9,8 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from vulnmark.durable import write_atomically
-from vulnmark.sandbox.contract import digest_of
+from vulnmark.sandbox.contract import SandboxError, digest_of
+from vulnmark.sandbox.local import is_whole
 from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.ecosystems.contract import RunReport
 from vulnmark.tasks.workspace import Edits
@@ -33,6 +34,8 @@ class RequiredTests(BaseModel):
     regression_seconds: float
     patched: list[str]
     plugins: list[str]
+    partly_skipped: list[str]
+    """Tests that skip some of their subtests whatever the patch."""
     exit_code_counts: bool
     """False if run_tests.sh exits 0 whatever happens."""
     problems: dict[Check, str]
@@ -74,6 +77,7 @@ async def find_required_tests(built: BuiltTask) -> RequiredTests:
         regression_seconds=max(run.result.seconds for run in regression),
         patched=sorted(set().union(*(run.patched for run in runs))),
         plugins=sorted(set().union(*(run.plugins for run in runs))),
+        partly_skipped=sorted(set().union(*(run.partly_skipped for run in (fixed, *regression)))),
         exit_code_counts=vulnerable.result.exit_code != 0,
         problems=problems,
     )
@@ -102,13 +106,17 @@ class GradeCache:
         make: Callable[[], Awaitable[_StoredT]],
         worth_keeping: Callable[[_StoredT], bool],
     ) -> _StoredT:
-        key = digest_of(__version__, self._built.environment.digest, self._built.task.digest, edits)
+        key = digest_of(__version__, self._built.environment.build_id, self._built.task.digest, edits)
         path = self._built.cache / "grades" / f"{kind.__name__.lower()}-{key}.json"
         async with self._in_making[path]:
             try:
                 return kind.model_validate_json(path.read_bytes())
             except (FileNotFoundError, ValidationError):
                 made = await make()
+            if not await asyncio.to_thread(is_whole, self._built.environment.folder):
+                raise SandboxError(
+                    "The task's environment was damaged while in use. A rerun builds it again."
+                )
             if worth_keeping(made):
                 await asyncio.to_thread(write_atomically, path, made.model_dump_json())
             return made

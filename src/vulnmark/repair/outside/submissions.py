@@ -6,15 +6,17 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import parse_json, read_bytes, read_text, validated
 from vulnmark.limits import PATCH_BYTES, PREDICTIONS_BYTES
-from vulnmark.tasks.build import BuiltTask
+from vulnmark.tasks.build import BuiltTask, Protection
+from vulnmark.tasks.patches import UnreadableWork, apply_patch, edits_from_tree
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
+from vulnmark.tasks.workspace import Edits, Snapshot
 
 PROMPT_FILE, TREE = "prompt.md", "repo"
 
@@ -40,14 +42,21 @@ def _as_bytes(patch: object) -> object:
     return patch.encode(errors="surrogateescape") if isinstance(patch, str) else patch
 
 
-class Prediction(BaseModel):
-    """SWE-bench's shape."""
-
+class _Names(BaseModel):
     model_config = ConfigDict(protected_namespaces=(), str_strip_whitespace=True)
 
     instance_id: str = Field(min_length=1)
     model_name_or_path: str | None = None
+
+
+class Prediction(_Names):
+    """SWE-bench's shape."""
+
     model_patch: Annotated[bytes | None, BeforeValidator(_as_bytes)]
+
+
+class UnreadablePatch(bytes):
+    """Takes the place of a prediction's patch, and holds the reason why that cannot be read."""
 
 
 @dataclass(frozen=True)
@@ -79,11 +88,26 @@ def tree_in(folder: Path) -> Path:
     return folder / TREE if (folder / PROMPT_FILE).is_file() and (folder / TREE).is_dir() else folder
 
 
+def edits_of(work: bytes | Path, built: BuiltTask, protection: Protection) -> tuple[Edits, list[str]]:
+    """The edits in a patch or a tree, and the paths that were left out."""
+    if isinstance(work, UnreadablePatch):
+        raise UnreadableWork(work.decode())
+    if isinstance(work, bytes):
+        return apply_patch(built.snapshot, work, protection.protects)
+    try:
+        check_is_copy(work, built)
+        return edits_from_tree(built.snapshot, Snapshot(work))
+    except OSError as error:
+        raise UnreadableWork(f"{error.filename}: {error.strerror}") from error
+
+
 def check_is_copy(tree: Path, built: BuiltTask) -> None:
     """The wrong folder would be graded as a patch that deletes everything."""
     files = built.snapshot.files
     if sum((tree / path).exists() for path in files) * 2 < len(files):
-        raise VulnmarkError(f"{tree} is not a copy of the source of {built.task.id}: most files are missing.")
+        raise UnreadableWork(
+            f"{tree} is not a copy of the source of {built.task.id}: most files are missing."
+        )
 
 
 def _task_of(work: Path, name: str, tasks: Sequence[Task]) -> Task:
@@ -108,12 +132,9 @@ def _exported_prompt_type(task: Task, work: Path) -> PromptType | None:
 
 def _read_patch(path: Path) -> bytes:
     patch = read_bytes(path, PATCH_BYTES)
-    # PowerShell and `color.ui=always` do this to `git diff > file`. It must not count against the agent.
-    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, b"\x1b[")):
-        raise VulnmarkError(
-            f"{path}: saved as UTF-16 or in colour. "
-            "Write it with `git diff --binary --no-color --output=FILE`."
-        )
+    # PowerShell does this to `git diff > file`. It must not count against the agent.
+    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise VulnmarkError(f"{path}: saved as UTF-16. Write it with `git diff --binary --output=FILE`.")
     return patch
 
 
@@ -128,11 +149,20 @@ def _read_predictions(path: Path, default_model: str) -> list[Submission]:
         rows = {f"{path}: entry {number}": row for number, row in enumerate(_rows(parse_json(text, path)), 1)}
     if not rows:
         raise VulnmarkError(f"{path}: no predictions")
-    predictions = [validated(Prediction, _with_plain_keys(row), where) for where, row in rows.items()]
-    return [
-        Submission(each.instance_id, each.model_name_or_path or default_model, each.model_patch or b"")
-        for each in predictions
-    ]
+    submissions = [_submission(_with_plain_keys(row), where, default_model) for where, row in rows.items()]
+    if all(isinstance(each.work, UnreadablePatch) for each in submissions):
+        raise VulnmarkError(cast(bytes, submissions[0].work).decode())
+    return submissions
+
+
+def _submission(row: object, where: str, default_model: str) -> Submission:
+    """A row that names its task and model stands or falls alone."""
+    named = validated(_Names, row, where)
+    try:
+        patch = validated(Prediction, row, where).model_patch or b""
+    except VulnmarkError as error:
+        patch = UnreadablePatch(str(error).encode(errors="backslashreplace"))
+    return Submission(named.instance_id, named.model_name_or_path or default_model, patch)
 
 
 def _with_plain_keys(row: object) -> object:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json
+from vulnmark.tasks.secret_files import is_env_file, is_secret_file
 
 _SAMPLE_KEYS = ("sample_id", "sample_kind", "expected_responses")
 _SAMPLE_CODE_NAMES = ("vulnerable", "fixed", "negative")
@@ -23,8 +24,9 @@ def real_path(path: str | os.PathLike[str]) -> Path:
 class CodeFiles:
     def __init__(self, suite_file: Path, allowed: Iterable[Path] = ()) -> None:
         self._folder = os.fspath(real_path(suite_file).parent)
-        roots = (Path(self._folder), Path.cwd(), *allowed)
-        self._roots = tuple(os.path.realpath(root).rstrip(os.sep) + os.sep for root in roots)
+        self._working = _as_prefix(Path.cwd())
+        self._own = _as_prefix(Path(self._folder))
+        self._allowed = tuple(map(_as_prefix, allowed))
         self._env_files = [path for path in (Path(".env"), Path(self._folder, ".env")) if path.is_file()]
 
     def locate(self, name: str) -> Path:
@@ -35,33 +37,49 @@ class CodeFiles:
             exists = path.is_file()
         except (ValueError, OSError) as error:
             raise MissingCodeFile(f"{name}: not a usable path ({error})") from error
-        if _is_env_name(named.name) or (exists and self._holds_keys(path)):
+        if is_env_file(named.name) or (exists and self._holds_keys(path)):
             raise VulnmarkError(f"{name}: a file that may hold keys is never sent to a model")
         if not exists:
             raise MissingCodeFile(f"{name}: no such file ({path})")
-        if not f"{path}{os.sep}".startswith(self._roots) and not _is_kev_sample(path):
+        if reason := self._objection(path):
             raise VulnmarkError(
-                f"{name}: {path} is outside the suite's folder and the working directory. "
-                f"If you mean to send it, add --allow-path {path.parent}"
+                f"{name}: {path} {reason}. If you mean to send it, add --allow-path {path.parent}"
             )
         return path
+
+    def _objection(self, path: Path) -> str | None:
+        """Why the file is not sent unless the user allows it."""
+        text = f"{path}{os.sep}"
+        if text.startswith(self._allowed):
+            return None
+        if is_secret_file(path.as_posix()):
+            return "may hold keys"
+        if text.startswith(self._own):
+            return None
+        if text.startswith(self._working):
+            is_hidden = f"{os.sep}." in text[len(self._working) - 1 :]
+            reason = "is hidden, and outside the suite's folder" if is_hidden else None
+        else:
+            reason = "is outside the suite's folder and the working directory"
+        return None if not reason or _is_kev_sample(path) else reason
 
     def _holds_keys(self, path: Path) -> bool:
         # /proc/self/environ is inside the working directory when that is /, as in a container.
         return (
-            _is_env_name(path.name)
+            is_env_file(path.name)
             or path.parts[1] == "proc"
             or any(path.samefile(env_file) for env_file in self._env_files)
         )
 
 
-def _is_env_name(name: str) -> bool:
-    name = name.lower()
-    return name.endswith((".env", ".envrc")) or name.startswith(".env.")
+def _as_prefix(folder: Path) -> str:
+    return os.path.realpath(folder).rstrip(os.sep) + os.sep
 
 
 def _is_kev_sample(path: Path) -> bool:
     """Judged by what lies beside the file. The suite's own `samples_root` could name any folder."""
+    if path.name.startswith("."):
+        return False
     metadata_file = path.with_name("metadata.json")
     try:
         metadata = read_json(metadata_file) if metadata_file.is_file() else None

@@ -19,6 +19,7 @@ from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.sandbox.cluster import worker
 from vulnmark.sandbox.cluster.worker import CopiedFiles, WorkOrder
 from vulnmark.sandbox.contract import Command, CommandResult, Environment, Recipe, Sandbox, SandboxError
+from vulnmark.sandbox.local import is_whole, mark_whole
 from vulnmark.version import __version__
 
 T = TypeVar("T")
@@ -50,7 +51,7 @@ class Cluster:
         folder = self._cache / "snapshots" / remote.digest
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         async with AsyncFileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
+            if not await asyncio.to_thread(is_whole, folder):
                 files = await self._call(placement, worker.copy_files)
                 await asyncio.to_thread(_write_snapshot, folder, files)
         return replace(remote, folder=folder)
@@ -109,14 +110,13 @@ async def open_cluster(address: str, choice: SandboxChoice, cache: Path) -> Asyn
 
 
 def _write_snapshot(folder: Path, files: CopiedFiles) -> None:
-    partial_folder = folder.with_suffix(".partial")
-    shutil.rmtree(partial_folder, ignore_errors=True)
+    shutil.rmtree(folder, ignore_errors=True)
     for name, file in files.items():
-        path = partial_folder / name
+        path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if file is None:
             path.symlink_to(os.devnull)
         else:
             path.write_bytes(file[0])
             path.chmod(file[1])
-    partial_folder.rename(folder)
+    mark_whole(folder)

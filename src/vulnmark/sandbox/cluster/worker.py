@@ -10,7 +10,7 @@ from distributed import get_worker
 
 from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
 from vulnmark.sandbox.contract import Command, CommandResult, Environment, Recipe, Sandbox, SandboxError
-from vulnmark.sandbox.local import cache_folder
+from vulnmark.sandbox.local import cache_folder, is_whole
 from vulnmark.version import __version__
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def work(order: WorkOrder, operation: Callable[[Sandbox, Environment], T]) -> tu
     if order.recipe:
         environment = asyncio.run(local_sandbox(order.choice, cache_folder()).build(order.recipe))
         _built[environment.digest] = environment
-    if not environment or not environment.folder.exists() or order.digest not in (None, environment.digest):
+    if not environment or not is_whole(environment.folder) or order.digest not in (None, environment.digest):
         return None
     return get_worker().address, operation(local_sandbox(order.choice, cache_folder()), environment)
 

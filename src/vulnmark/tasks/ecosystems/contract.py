@@ -1,6 +1,6 @@
 """What vulnmark needs to know of a language. A folder beside this file has a module for each protocol."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -38,6 +38,8 @@ class RunReport:
     tests: dict[str, str] = field(default_factory=dict)
     """Outcomes by `path::name`. A file that cannot be loaded is here too, by its path."""
     messages: dict[str, str] = field(default_factory=dict)
+    partly_skipped: set[str] = field(default_factory=set)
+    """Tests of which a subtest was skipped, or was expected to fail."""
     skipped_at: set[str] = field(default_factory=set)
     patched: set[str] = field(default_factory=set)
     """Functions of the test framework that were replaced."""
@@ -86,15 +88,15 @@ class Definition:
 class Packages(Protocol):
     """The package index."""
 
-    LOCK_FILE: str
-
     def canonical_name(self, name: str, /) -> str: ...
 
     def download(self, package: str, version: str) -> tuple[bytes, date | None]:
         """The release's source as a .tar.gz with one top folder, and the day of its upload."""
 
-    def lock(self, meta: TaskMeta, requirements: Sequence[str]) -> str:
-        """The lock file of a new task: its pinned release's dependencies, if it has one, and these."""
+    def lock(
+        self, meta: TaskMeta, requirements: Sequence[str], source: Mapping[str, bytes]
+    ) -> dict[str, str]:
+        """A new task's lock files: for these, its pinned release's dependencies, and what builds `source`."""
 
 
 class Builds(Protocol):

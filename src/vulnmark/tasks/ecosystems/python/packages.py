@@ -7,10 +7,11 @@ import ssl
 import subprocess
 import sys
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from pathlib import Path
 from typing import cast
+from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -21,9 +22,11 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.limits import DOWNLOAD_BYTES, MIB
 from vulnmark.sandbox.contract import CA_VARIABLES, Network
 from vulnmark.tasks.meta import TaskMeta
+from vulnmark.tasks.task import BUILD_LOCK_FILE
 
 LOCK_FILE = "requirements.lock"
 
+_ASKED_FOR_WHILE_BUILDING = {"setuptools": ["wheel"], "hatchling": ["editables"], "pdm": ["editables"]}
 _CA_VARIABLES = (CA_VARIABLES[0], "REQUESTS_CA_BUNDLE", "PIP_CERT", *CA_VARIABLES[1:])
 
 
@@ -48,15 +51,28 @@ def download(package: str, version: str) -> tuple[bytes, date | None]:
 
 def _download(package: str, version: str) -> tuple[bytes, date | None]:
     from unearth import PackageFinder
+    from unearth.auth import MultiDomainBasicAuth
     from unearth.fetchers import Fetcher, PyPIClient
 
     settings = network()
-    index = settings.index_variables
-    with PyPIClient(verify=ssl.create_default_context(cafile=settings.ca_bundle), timeout=120) as client:
-        urls = index.get("PIP_INDEX_URL", "").split()
+    urls, extra_urls, trusted = (
+        settings.index_variables.get(f"PIP_{name}", "").split()
+        for name in ("INDEX_URL", "EXTRA_INDEX_URL", "TRUSTED_HOST")
+    )
+
+    class Client(PyPIClient):
+        def iter_secure_origins(self) -> Iterator[tuple[str, str, str]]:
+            """uv, which installs the dependencies, takes a plain-HTTP index that the user has set."""
+            yield from super().iter_secure_origins()
+            yield from (("http", urlsplit(url).hostname or "", "*") for url in [*urls, *extra_urls])
+
+    verify = ssl.create_default_context(cafile=settings.ca_bundle)
+    with Client(verify=verify, trusted_hosts=trusted, follow_redirects=True, timeout=120) as client:
+        # A redirect drops the password from the address that later links are relative to.
+        client.auth = MultiDomainBasicAuth(prompting=False, index_urls=[*urls, *extra_urls])
         fetcher = cast(Fetcher, client)
         finder = PackageFinder(fetcher, index_urls=urls, no_binary=[":all:"], ignore_compatibility=True)
-        for url in index.get("PIP_EXTRA_INDEX_URL", "").split():
+        for url in extra_urls:
             finder.add_index_url(url)
         links = (
             found.link
@@ -80,14 +96,32 @@ def _download(package: str, version: str) -> tuple[bytes, date | None]:
     return bytes(content), link.upload_time.date() if link.upload_time else None
 
 
-def lock(meta: TaskMeta, requirements: Sequence[str]) -> str:
+def lock(meta: TaskMeta, requirements: Sequence[str], source: Mapping[str, bytes]) -> dict[str, str]:
+    left_out = "pip"
+    if meta.releases and meta.package:
+        left_out = meta.package
+        requirements = [f"{meta.package}=={meta.releases.vulnerable.version}", "pytest", *requirements]
+    return {
+        LOCK_FILE: _compile(meta, requirements, "--no-emit-package", left_out),
+        **lock_back_end(meta, source),
+    }
+
+
+def lock_back_end(meta: TaskMeta, source: Mapping[str, bytes]) -> dict[str, str]:
+    try:
+        system = tomllib.loads(source.get("pyproject.toml", b"").decode("utf-8-sig")).get("build-system", {})
+    except ValueError as error:
+        raise VulnmarkError(f"The package's pyproject.toml: {error}") from error
+    back_end = system.get("build-backend", "setuptools").partition(".")[0]
+    requirements = [*system.get("requires", ["setuptools"]), *_ASKED_FOR_WHILE_BUILDING.get(back_end, [])]
+    return {BUILD_LOCK_FILE: _compile(meta, requirements)}
+
+
+def _compile(meta: TaskMeta, requirements: Sequence[str], *options: str) -> str:
     # Wheels only: building an sdist would run its code outside any sandbox.
     argv = [find_uv_bin(), "pip", "compile", "-", "--quiet", "--no-config", "--no-build", "--universal"]
-    argv += ["--generate-hashes", "--no-header", "--no-annotate", "--python", sys.executable]
+    argv += ["--generate-hashes", "--no-header", "--no-annotate", "--python", sys.executable, *options]
     argv += ["--python-version", min(meta.python, key=Version), *as_of_release(meta)]
-    if meta.releases:
-        requirements = [f"{meta.package}=={meta.releases.vulnerable.version}", "pytest", *requirements]
-    argv += ["--no-emit-package", meta.package if meta.releases and meta.package else "pip"]
     settings = network()
     env = {**os.environ, **settings.variables(str(settings.ca_bundle))}
     done = subprocess.run(
@@ -113,6 +147,8 @@ def network() -> Network:
     # An index in a folder of this machine cannot be seen from a sandbox.
     if extras := " ".join(url for url in extras.split() if url.startswith(("http://", "https://"))):
         variables |= dict.fromkeys(("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL"), extras)
+    if trusted := _first_variable("UV_INSECURE_HOST", "PIP_TRUSTED_HOST") or pip.get("trusted-host"):
+        variables |= dict.fromkeys(("PIP_TRUSTED_HOST", "UV_INSECURE_HOST"), " ".join(trusted.split()))
     bundle = _first_variable(*_CA_VARIABLES) or pip.get("cert") or ssl.get_default_verify_paths().cafile
     return Network(variables, Path(bundle) if bundle and Path(bundle).is_file() else None, _CA_VARIABLES)
 

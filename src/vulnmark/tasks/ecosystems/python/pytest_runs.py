@@ -106,6 +106,9 @@ def _take(run: RunReport, event: dict[str, Any]) -> None:
                 run.messages.setdefault(test, _text(event["message"]))
             if event["skipped_at"]:
                 run.skipped_at.add(_text(event["skipped_at"]))
+        case "subtest":
+            run.partly_skipped.add(_text(event["id"]))
+            run.skipped_at.update(map(_text, filter(None, [event["skipped_at"]])))
         case "xfail":
             run.skipped_at.add(_text(event["at"]))
         case "canary":

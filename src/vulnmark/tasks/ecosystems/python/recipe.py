@@ -17,7 +17,7 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.sandbox.contract import BuildError, Recipe, Runtime
 from vulnmark.tasks.ecosystems.python.packages import LOCK_FILE, as_of_release, network
 from vulnmark.tasks.ecosystems.python.pytest_runs import pytest_arguments
-from vulnmark.tasks.task import SECURITY_TEST_FILE, Task
+from vulnmark.tasks.task import BUILD_LOCK_FILE, Task
 
 _TOOLS = ("checkout.py", "isolate.py")
 _PYTEST_PLUGINS = ("vulnmark_report.py", "vulnmark_django.py")
@@ -51,8 +51,12 @@ uv venv --quiet --clear --python "$BASE_PYTHON" /opt/env
 mkdir -p repo
 tar --extract --file /tmp/tools/source.tar.gz --directory repo --strip-components 1 --no-same-owner
 uv pip install --require-hashes --no-deps --requirement /task/requirements.lock
-uv pip install --no-deps {exclude_newer} --editable repo
 """
+_INSTALL_WITH_LOCKED_BACK_END = (
+    f'uv pip install --no-deps --build-constraints "$TASK_DIR/{BUILD_LOCK_FILE}" --editable {{}}\n'
+)
+# An index that serves only HTML gives no upload times, and uv then refuses every file.
+_INSTALL_AS_OF = "uv pip install {as_of} {what} || uv pip install {what}\n"
 _RUN_SETUP = "bash /task/setup.sh\n"
 _UNLESS_CHECKED_OUT = '[ -n "$(find /workspace -maxdepth 3 -name .git)" ] || '
 _ISOLATE = """
@@ -87,24 +91,30 @@ def recipe_for(task: Task, source: Path | None) -> Recipe:
     tools["plan.json"] = json.dumps(plan).encode()
     if source:
         tools["source.tar.gz"] = source.read_bytes()
-    install_release = _INSTALL_RELEASE.format(exclude_newer=shlex.join(as_of_release(meta)))
-    script = _START + (install_release if meta.releases else _PROVIDE_PIP_AND_POETRY)
+    if not meta.releases:
+        script = _START + _PROVIDE_PIP_AND_POETRY
+    elif BUILD_LOCK_FILE in task.files:
+        script = _START + _INSTALL_RELEASE + _INSTALL_WITH_LOCKED_BACK_END.format("repo")
+    else:
+        install = _INSTALL_AS_OF.format(
+            as_of=shlex.join(as_of_release(meta)), what="--no-deps --editable repo"
+        )
+        script = _START + _INSTALL_RELEASE + install
     if "setup.sh" in task.files:
         script += (_UNLESS_CHECKED_OUT if "Dockerfile" in task.files else "") + _RUN_SETUP
     script += _ISOLATE.format(regression=shlex.join(pytest_arguments(meta, meta.regression)))
-    # A script may read any file of its folder, its meta.json too. Without one, only the lock matters.
     is_scripted = "setup.sh" in task.files or "Dockerfile" in task.files
-    shown = task.files if is_scripted else [LOCK_FILE]
-    task_files = {name: task.files[name] for name in shown if name != SECURITY_TEST_FILE}
+    locks = {name: task.files[name] for name in (LOCK_FILE, BUILD_LOCK_FILE) if name in task.files}
+    task_files = task.setup_files if is_scripted else locks
     return Recipe(task.id, script, runtime(meta.python), task_files, tools)
 
 
 def install_lines(commit: str, test_dependencies: Sequence[str] | None) -> str:
     if test_dependencies is None:
         locked = f'uv pip install --require-hashes --no-deps --requirement "$TASK_DIR/{LOCK_FILE}"'
-        return f"{locked}\nuv pip install --no-deps --editable .\n"
-    extras = shlex.join(["pytest", *test_dependencies])
-    return f'uv pip install --exclude-newer "$(git log -1 --format=%cI {commit})" --editable . {extras}\n'
+        return f"{locked}\n{_INSTALL_WITH_LOCKED_BACK_END.format('.')}"
+    what = shlex.join(["--editable", ".", "pytest", *test_dependencies])
+    return _INSTALL_AS_OF.format(as_of=f'--exclude-newer "$(git log -1 --format=%cI {commit})"', what=what)
 
 
 def runtime(versions: Sequence[str]) -> Runtime:

@@ -104,24 +104,35 @@ def pytest_collectreport(report: pytest.CollectReport) -> None:
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    # A plug-in that tries a test again gives the earlier tries an outcome of its own, such as `rerun`.
+    if report.outcome not in ("passed", "failed", "skipped"):
+        return
     if hasattr(report, "wasxfail") and not report.failed:
         outcome = "xfailed" if report.skipped else "xpassed"
     elif report.failed and report.when != "call":
         outcome = "error"
     else:
         outcome = report.outcome
-    is_subtest = hasattr(report, "context")
     if report.nodeid.endswith(CANARY):
         if report.when == "call" or not report.passed:
             send("canary", outcome=outcome)
-    elif report.failed or (not is_subtest and (report.when == "call" or report.skipped)):
-        send_result(report, outcome)
+    elif hasattr(report, "context") and not report.failed:
+        SUBTESTS.setdefault(report.nodeid, set()).add(outcome)
+        if outcome != "passed":
+            send("subtest", id=report.nodeid, skipped_at=skipped_at(report))
+    elif report.failed or report.skipped or report.when == "call":
+        # pytest passes a test although none of its subtests did.
+        is_unproven = outcome == "passed" and "passed" not in SUBTESTS.get(report.nodeid, {"passed"})
+        send_result(report, min(SUBTESTS[report.nodeid]) if is_unproven else outcome)
+
+
+def skipped_at(report: pytest.TestReport | pytest.CollectReport) -> str | None:
+    return report.longrepr[0] if isinstance(report.longrepr, tuple) else None
 
 
 def send_result(report: pytest.TestReport | pytest.CollectReport, outcome: str) -> None:
     message = None if outcome == "passed" else report.longreprtext[-MESSAGE_CHARACTERS:]
-    skipped_at = report.longrepr[0] if isinstance(report.longrepr, tuple) else None
-    send("test", id=report.nodeid, outcome=outcome, message=message, skipped_at=skipped_at)
+    send("test", id=report.nodeid, outcome=outcome, message=message, skipped_at=skipped_at(report))
     if report.failed:
         FAILED.append(report.nodeid)
 
@@ -145,5 +156,6 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
 
 
 FAILED: list[str] = []
+SUBTESTS: dict[str, set[str]] = {}
 AT_START = machinery()
 send("started")
