@@ -12,7 +12,7 @@ import pytest
 from tests.support.cli import COMMAND, vulnmark
 from tests.support.provider_server import ProviderServer
 from tests.support.sandboxes import eventually, processes_named
-from tests.support.toy_task import FIXED_ENDING, TASK_ID, make_toy_task, replace_last_line, scripted
+from tests.support.toy_task import FIXED_ENDING, make_toy_task, replace_last_line, scripted
 
 pytestmark = pytest.mark.integration
 
@@ -100,7 +100,7 @@ def test_verdicts_match_a_local_run_although_a_worker_is_killed(cluster, tmp_pat
     assert not (tmp_path / "client/environments").exists()
 
     validated = vulnmark("repair", "validate", "--cluster", address, env=env)
-    assert f"{TASK_ID} passed" in validated.stdout, validated.stdout + validated.stderr
+    assert "1 of 1 task(s) passed" in validated.stdout, validated.stdout + validated.stderr
 
 
 def test_an_address_that_is_none_is_a_clear_error():
