@@ -138,7 +138,6 @@ def test_predictions_read_the_same_in_every_shape(text):
         ("p.json", json.dumps(ROW | {"model_name_or_path": "\ud800"}), "entry 1: model_name_or_path: "),
         ("p.json", json.dumps(ROW | {"instance_id": "CVE-1"}), "nothing to grade"),
         ("fix.patch", "diff --git".encode("utf-16"), "saved as UTF-16"),
-        ("tree/README", "another project", "not a copy of the source"),
     ],
 )
 def test_unreadable_work_is_an_error_and_not_a_result(name, content, message):
@@ -146,6 +145,13 @@ def test_unreadable_work_is_an_error_and_not_a_result(name, content, message):
     ran = repair("grade", name.partition("/")[0])
     assert (ran.code, result_names()) == (1, [])
     assert message in ran.said
+
+
+def test_a_tree_of_another_project_is_an_error_and_no_score():
+    write_files(".", {"tree/README": "another project"})
+    ran = repair("grade", "tree")
+    assert (ran.code, "not a copy of the source" in ran.said) == (1, True)
+    assert saved(RESULT)["status"] == "unreadable_work"
 
 
 def test_a_patch_needs_its_task_named(other_task, patch):

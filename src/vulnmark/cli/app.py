@@ -1,13 +1,14 @@
 """The command tree. A command's module is imported only when it runs, which keeps `--help` quick."""
 
 import io
+import logging
 import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
-from vulnmark.cli.console import warn
+from vulnmark.cli.console import NoticeHandler, warn
 from vulnmark.errors import Interrupted, UsageError, VulnmarkError
 from vulnmark.version import __version__
 
@@ -113,4 +114,5 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the console cannot show must not end a run that is already paid for.
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.getLogger("vulnmark").addHandler(NoticeHandler())
     sys.exit(run_command(sys.argv[1:]))

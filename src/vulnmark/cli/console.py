@@ -1,5 +1,6 @@
 """Terminal output. Text from users, models and tasks is never markup or a control sequence."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterator
@@ -61,6 +62,13 @@ class TerminalProgress(Progress):
                 warn(f"{_one_line(label)}: {total} to do")
             done = count(1)
             yield lambda line: warn(f"[{next(done)}/{total}] {_one_line(line)}")
+
+
+class NoticeHandler(logging.Handler):
+    """For notices that come through the logger, which would otherwise reach the terminal unescaped."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
 
 
 TERMINAL = TerminalProgress()

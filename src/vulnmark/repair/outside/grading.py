@@ -10,7 +10,7 @@ from typing import Self
 
 from vulnmark.durable import exclusive, set_aside
 from vulnmark.repair.grading.grader import Grader, grade_submission, new_result, open_grader
-from vulnmark.repair.outside.submissions import Submission, check_is_copy, read_submissions
+from vulnmark.repair.outside.submissions import Submission, read_submissions
 from vulnmark.repair.results import (
     FORMAT_VERSION,
     PlannedRepairs,
@@ -148,8 +148,6 @@ async def grade_and_save(grader: Grader, entry: ToGrade) -> tuple[RepairResult, 
     else:
         result = new_result(grader, entry.contestant.model, entry.prompt_type, entry.repeat)
         result.contestant, result.run, result.planned = entry.contestant, RunStamp.new(), entry.planned
-    if isinstance(entry.work, Path):
-        check_is_copy(entry.work, grader.built)
     await grade_submission(grader, result, entry.work)
     if entry.is_regrade and earlier and earlier.failure != result.failure == "patch_not_applied":
         result.status, result.error = (
