@@ -9,6 +9,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json
 from vulnmark.limits import KIB, RESULT_RECORD_BYTES
@@ -17,11 +19,11 @@ from vulnmark.report.load.outcomes import Outcome, RepairOutcome, grouped, mappi
 from vulnmark.report.load.records import Json, answer_fingerprint, attempt_fingerprint
 from vulnmark.review.results.records import (
     FORMAT_VERSION,
+    Line,
     Record,
     UnreadableLine,
     parse_line,
     read_lines,
-    read_records,
 )
 
 _SET_ASIDE = "superseded"
@@ -84,7 +86,7 @@ def read_results(path: Path, named: bool, warn: Callable[[str], None]) -> Iterat
     is_json = path.suffix.lower() == ".json"
     if not _is_array(path) and ((named and not is_json) or _holds_lines(path)):
         known = Record.__annotations__.keys() - {"format_version"}
-        for index, (line, record) in enumerate(read_records(path, warn)):
+        for index, (line, record) in enumerate(_records(path, warn)):
             if index == 0 and record and known.isdisjoint(record) and not is_repair_result(record):
                 raise VulnmarkError(f"{path}: {_NOT_A_RESULT}")
             yield line, record
@@ -120,12 +122,33 @@ def reread(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, Json]]:
             if 0 in by_place or _is_array(path):
                 stored = iter(_entries(path).items())
             else:
-                stored = ((n.number, parse_line(n, path)) for n in read_lines(path) if n.number in by_place)
+                stored = ((n.number, _parsed(n, path)) for n in read_lines(path) if n.number in by_place)
             for place, document in stored:
                 if outcome := by_place.get(place):
                     digest = attempt_fingerprint if isinstance(outcome, RepairOutcome) else answer_fingerprint
                     if digest(mapping(document)) == outcome.fingerprint:
                         yield outcome, document
+
+
+def _records(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[int, Json]]:
+    for line in read_lines(path):
+        try:
+            yield line.number, _parsed(line, path)
+        except UnreadableLine:
+            if line.content.endswith(b"\n") or not line.content.startswith(b"{"):
+                raise
+            warn(f"{path}:{line.number}: skipped the last line, which is cut short.")
+
+
+def _parsed(line: Line, path: Path) -> Json:
+    """Pydantic's parser takes half the time. `parse_line` reads what it refuses, or names the fault."""
+    try:
+        record = from_json(line.content)
+        if isinstance(record, dict) and record.get("format_version") in (None, FORMAT_VERSION):
+            return record
+    except ValueError:
+        pass
+    return parse_line(line, path)
 
 
 def _entries(path: Path) -> dict[int, Any]:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from operator import attrgetter
+from pathlib import Path
+from typing import Any
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import validated
@@ -47,16 +49,23 @@ class Roster:
     def __init__(self) -> None:
         self.contestants: dict[str, Contestant] = {}
         self._parsed: dict[str, Contestant] = {}
+        self._last: tuple[object, Any, str] = object(), None, ""
+        """Neighbouring records mostly name the same contestant."""
+        self._guessed: dict[tuple[str, str], str] = {}
         self._names: dict[str, tuple[float, str]] = {}
 
-    def stated(self, holder: Json, when: object, where: object) -> str:
+    def stated(self, holder: Json, when: object, path: Path, line: int = 0) -> str:
         """The identity that a result or a plan names. Its latest name is the one that is shown."""
-        contestant = self._contestant(holder["contestant"], f"{where}: contestant")
+        if holder["contestant"] != self._last[0]:
+            where = f"{path}:{line}" if line else path
+            parsed = self._contestant(holder["contestant"], f"{where}: contestant")
+            self._last = holder["contestant"], parsed, parsed.identity
+        _, contestant, own = self._last
         # Shared results withhold a part of what the identity is made from, so they state it.
         if identity := str(mapping(holder.get("shared")).get("identity") or ""):
             self.contestants.setdefault(identity, contestant)
         else:
-            self.contestants[identity := contestant.identity] = contestant
+            self.contestants[identity := own] = contestant
         if contestant.name:
             latest = (moment(when), contestant.name)
             self._names[identity] = max(latest, self._names.get(identity, latest))
@@ -80,15 +89,13 @@ class Roster:
 
     def of_old_answer(self, record: Json, manifest: Json) -> str:
         """A first guess, which `settle` checks against the record's `answer_key`."""
-        model = str(record.get("model") or UNKNOWN)
-        settings = (
-            {key: options.get(key) for key in _SETTINGS}
-            if (options := mapping(manifest.get("options")))
-            else {}
-        )
+        model, options = str(record.get("model") or UNKNOWN), mapping(manifest.get("options"))
+        settings = {key: options.get(key) for key in _SETTINGS} if options else {}
         if (sent := mapping(record.get("call")).get("temperature")) is not None:
             settings["temperature"] = sent
-        return self.derived(model, settings)
+        if (key := (model, repr(settings))) not in self._guessed:
+            self._guessed[key] = self.derived(model, settings)
+        return self._guessed[key]
 
     def of_old_attempt(self, result: RepairResult) -> str:
         if result.format_version and not (result.settings or result.turns or result.prompt):
@@ -105,8 +112,8 @@ class Roster:
     def settle(self, outcomes: Sequence[ReviewOutcome]) -> None:
         """Correct the identities of old records. Their `answer_key` is a digest of the settings."""
         keyed = [each for each in outcomes if each.answer_key and not is_baseline(each.model)]
-        doubtful = [each for each in keyed if not _REAL_KEY.fullmatch(each.answer_key or "")]
-        real = [each for each in keyed if _REAL_KEY.fullmatch(each.answer_key or "")]
+        by_kind = grouped(keyed, lambda each: bool(_REAL_KEY.fullmatch(each.answer_key or "")))
+        real, doubtful = by_kind.get(True, []), by_kind.get(False, [])
         for answers in grouped(real, attrgetter("model")).values():
             doubtful += self._find_settings(answers)
         unsure = set(map(id, doubtful))

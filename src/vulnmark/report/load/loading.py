@@ -26,7 +26,13 @@ from vulnmark.report.load.outcomes import (
     mapping,
     mappings,
 )
-from vulnmark.report.load.records import Json, parsed_attempt, repair_outcome, review_outcome, suite_of
+from vulnmark.report.load.records import (
+    AnswerReader,
+    Json,
+    parsed_attempt,
+    repair_outcome,
+    suite_of,
+)
 from vulnmark.report.load.suites import label_suites
 from vulnmark.report.wording import counted, listed
 from vulnmark.review.results.outputs import manifest_path
@@ -63,17 +69,19 @@ class _Reader:
         self._plans: dict[Track, dict[str, set[SuitePlan | TaskPlan]]] = {
             each: defaultdict(set) for each in TRACKS
         }
+        self._last_plan: dict[str, object] = {}
         self._started: dict[Path, object] = {}
         self._unknown_words: dict[str, Path] = {}
 
     def read(self, path: Path, named: bool) -> None:
         manifest = self._manifest(path)
+        answers = AnswerReader(path, manifest)
         before = len(self.found.review), len(self.found.repair)
         for line, document in read_results(path, named, self._warn):
             if is_repair_result(document):
                 self._add_attempt(document, path, line)
             else:
-                self._add_answer(document, manifest, path, line)
+                self._add_answer(document, answers, line)
         has_plans = self._add_suite_plans(manifest, self.found.review[before[0] :], path)
         if named or has_plans or before != (len(self.found.review), len(self.found.repair)):
             self.found.files.append(path)
@@ -90,13 +98,15 @@ class _Reader:
             self._started[path] = manifest.get("created_at")
         return manifest
 
-    def _add_answer(self, record: Json, manifest: Json, path: Path, line: int) -> None:
+    def _add_answer(self, record: Json, answers: AnswerReader, line: int) -> None:
         if record.get("contestant") is None:
-            identity = self._roster.of_old_answer(record, manifest)
+            identity = self._roster.of_old_answer(record, answers.manifest)
         else:
-            identity = self._roster.stated(record, record.get("graded_at"), f"{path}:{line}")
-        self.found.review.append(outcome := review_outcome(record, identity, manifest, path, line))
-        if planned := mapping(record.get("planned")):
+            identity = self._roster.stated(record, record.get("graded_at"), answers.path, line)
+        self.found.review.append(outcome := answers.outcome(record, identity, line))
+        planned = mapping(record.get("planned"))
+        if planned and self._last_plan.get(identity) != (outcome.suite, planned):
+            self._last_plan[identity] = outcome.suite, planned
             self._plans["review"][identity].add(_suite_plan(outcome.suite, planned))
 
     def _add_attempt(self, document: Json, path: Path, line: int) -> None:
@@ -144,9 +154,7 @@ class _Reader:
         for line, planned in read_records(path, self._warn):
             if "contestant" in planned:
                 # Lines have no date, and the last has the latest name.
-                identity = self._roster.stated(
-                    planned, written + timedelta(microseconds=line), f"{path}:{line}"
-                )
+                identity = self._roster.stated(planned, written + timedelta(microseconds=line), path, line)
                 self._plans["repair"][identity].add(_task_plan(planned))
         if self._plans["repair"]:
             self.found.files.append(path)

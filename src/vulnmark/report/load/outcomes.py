@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
 from sys import intern
@@ -49,19 +49,26 @@ class TaskPlan(NamedTuple):
     repeats: int
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class Outcome:
-    """One answer or one attempt."""
+    """One answer or one attempt. The fields that depend only on the case come first."""
 
+    id: str
+    """The case or the task."""
+    group: str
+    """The suite's name, or the prompt type."""
+    question: str
+    """Equal for outcomes that answer the same thing: repeats, and other models' answers."""
+    cluster: str
+    """Equal for outcomes that are not independent, such as those of one CVE."""
+    task_id: str | None
+    published: date | None
+    _: KW_ONLY
     model: str
     identity: str
     """Equal for outcomes of one model with the same agent, system prompt and settings."""
     contestant: str = ""
     """The label of its row, which depends on who else is in the report."""
-    id: str
-    """The case or the task."""
-    group: str
-    """The suite's name, or the prompt type."""
     status: str
     completed: bool
     """False for an error, which counts in no rate."""
@@ -70,12 +77,6 @@ class Outcome:
     cause: str
     """`passed`, the status of an error, or why the model failed."""
     repeat: int
-    question: str
-    """Equal for outcomes that answer the same thing: repeats, and other models' answers."""
-    cluster: str
-    """Equal for outcomes that are not independent, such as those of one CVE."""
-    task_id: str | None
-    published: date | None
     input_tokens: int | None
     output_tokens: int | None
     cost_usd: float | None
@@ -94,21 +95,22 @@ class Outcome:
     """Written by `report --share`, so it lacks its texts."""
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True)
 class ReviewOutcome(Outcome):
     suite: Suite
     prompt_key: str
-    answer_key: str | None
     assumption: str
     scope: str | None
     rubric_quality: str
-    bucket: str
-    """secure-code-bench's failure bucket, which is coarser than `cause`."""
     label: str
     """`vulnerable`, `control` or `unknown`."""
+    pair_id: str | None
+    _: KW_ONLY
+    answer_key: str | None
+    bucket: str
+    """secure-code-bench's failure bucket, which is coarser than `cause`."""
     claim: Claim
     """What the answer says of the code."""
-    pair_id: str | None
     dimensions: tuple[float | None, ...] | None
     guardrails: tuple[str, ...]
     judge: str | None

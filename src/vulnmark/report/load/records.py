@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
+from datetime import date
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.repair.results import RepairResult, TaskFacts, parse_result
@@ -40,6 +42,10 @@ _WRONG_CLAIMS = {
     ("control", "unclear"): "unclear_answer",
 }
 _OPENING_CHARACTERS = 500
+_CASES_REMEMBERED = 20_000
+_USUAL_GRADES: dict[object, tuple[float, ...]] = {
+    each: each for each in product((0.0, 0.5, 1.0), repeat=len(DIMENSIONS))
+}
 
 _UNFINISHED = ("no_edit", "wrong_file", "hole_still_open")
 """What an attempt that the token cap ended was stored as, before `cut_off` was a cause."""
@@ -56,80 +62,138 @@ def suite_of(name: str, digest: str) -> Suite:
     return Suite(name, digest[:32])
 
 
-def review_outcome(record: Json, identity: str, manifest: Json, path: Path, line: int) -> ReviewOutcome:
-    """`manifest` supplies the date, the version and the suite's digest to a record that lacks them."""
-    if record.get("passed") not in (True, False, None):
-        raise VulnmarkError(f"{path}:{line}: 'passed' must be true or false")
-    metadata, call = mapping(record.get("metadata")), mapping(record.get("call"))
-    usage = mapping(call.get("usage"))
-    details = [mapping(score.get("details")) for score in mappings(record.get("scores"))]
-    judged = next((each for each in details if isinstance(each.get("dimensions"), dict)), {})
-    guardrails = tuple(
-        guardrail_bucket(rail) for each in details for rail in mappings(each.get("guardrails"))
-    )
-    suite, case_id = (
-        name_of(record.get("suite")) or UNKNOWN,
-        name_of(record.get("case_id")) or f"{path}:{line}",
-    )
-    status = name_of(record.get("status")) or ("model_error" if metadata.get("error_type") else "completed")
-    passed = status == "completed" and bool(record.get("passed"))
-    quality = name_of(metadata.get("rubric_quality")) or "unspecified"
-    label = _label(metadata, quality)
-    task_id, pair_id = name_of(metadata.get("task_id")), name_of(metadata.get("pair_id"))
-    assumption, family = read_suite_name(suite)
-    # secure-code-bench's own report reads the suite's name alone.
-    if not assumption and "format_version" in record:
-        assumption = name_of(metadata.get("prompt_assumption"))
-    claim = _claim(record, label, passed, guardrails) if status == "completed" else "unclear"
-    shared = mapping(record.get("shared"))
-    cause = bucket = name_of(shared.get("bucket")) or failure_bucket(record, status, guardrails)
-    if status == "completed" and not passed:
-        cause = name_of(record.get("failure")) or _failure(call, bucket, label, claim)
-    prompt = intern(str(shared.get("prompt_key") or prompt_key(str(record.get("prompt")))))
-    digest = record.get("suite_digest")
-    if not digest and manifest and mapping(manifest.get("suite")).get("name") == suite:
-        digest = manifest["suite"].get("sha256")
-    return ReviewOutcome(
-        model=name_of(record.get("model")) or UNKNOWN,
-        identity=identity,
-        id=case_id,
-        group=suite,
-        status=status,
-        completed=status == "completed",
-        passed=passed,
-        cause=cause,
-        repeat=int(amount(record.get("repeat")) or 1),
-        question=intern(f"{suite}\0{case_id}\0{prompt}"),
-        cluster=name_of(metadata.get("cluster")) or task_id or intern(f"{family}\n{pair_id or case_id}"),
-        task_id=task_id,
-        published=parse_date(metadata.get("published")),
-        input_tokens=amount(usage.get("input_tokens")),
-        output_tokens=amount(usage.get("output_tokens")),
-        cost_usd=amount(call.get("cost_usd")),
-        answered_by=_names(name_of(call.get("answered_by"))),
-        run=_run(record.get("run"), manifest.get("created_at"), manifest.get("vulnmark_version")),
-        graded_at=str(record.get("graded_at") or manifest.get("created_at") or ""),
-        grading=name_of(record.get("grading_key") or mapping(record.get("acceptance")).get("mode")),
-        path=path,
-        line=line,
-        fingerprint=answer_fingerprint(record),
-        is_shared=bool(shared),
-        suite=suite_of(suite, str(digest or "")),
-        prompt_key=prompt,
-        answer_key=None if "contestant" in record else name_of(record.get("answer_key")),
-        assumption=assumption or UNKNOWN,
-        scope=name_of(metadata.get("scope")),
-        rubric_quality=quality,
-        label=label,
-        bucket=bucket,
-        claim=claim,
-        pair_id=pair_id,
-        dimensions=tuple(map(_grade, map(judged["dimensions"].get, DIMENSIONS))) if judged else None,
-        guardrails=guardrails,
-        judge=name_of(judged.get("model")),
-        judge_costs_usd=tuple(amount(each.get("cost_usd")) for each in mappings(record.get("judge_calls"))),
-        timed=bool(amount(call.get("latency_s"))),
-    )
+class _Case(NamedTuple):
+    """What all answers to one case have in common, in the order of `ReviewOutcome`'s fields."""
+
+    id: str
+    group: str
+    question: str
+    cluster: str
+    task_id: str | None
+    published: date | None
+    suite: Suite
+    prompt_key: str
+    assumption: str
+    scope: str | None
+    rubric_quality: str
+    label: str
+    pair_id: str | None
+
+
+class AnswerReader:
+    """Reads one file's records. Its manifest supplies the dates and digests that a record lacks."""
+
+    def __init__(self, path: Path, manifest: Json) -> None:
+        self.path, self.manifest = path, manifest
+        self._undated = _run(None, manifest.get("created_at"), manifest.get("vulnmark_version"))
+        self._cases: dict[object, tuple[object, _Case]] = {}
+
+    def outcome(self, record: Json, identity: str, line: int) -> ReviewOutcome:
+        get = record.get
+        if get("passed") not in (True, False, None):
+            raise VulnmarkError(f"{self.path}:{line}: 'passed' must be true or false")
+        metadata, call, shared = mapping(get("metadata")), mapping(get("call")), mapping(get("shared"))
+        usage = mapping(call.get("usage"))
+        case = self._case(record, metadata, shared, line)
+        judged, guardrails = _judging(get("scores"))
+        status = name_of(get("status")) or ("model_error" if metadata.get("error_type") else "completed")
+        completed = status == "completed"
+        passed = completed and bool(get("passed"))
+        claim = _claim(record, case.label, passed, guardrails) if completed else "unclear"
+        cause = bucket = str(shared.get("bucket") or failure_bucket(record, status, guardrails))
+        if completed and not passed:
+            cause = name_of(get("failure")) or _failure(call, bucket, case.label, claim)
+        return ReviewOutcome(
+            *case,
+            model=name_of(get("model")) or UNKNOWN,
+            identity=identity,
+            status=status,
+            completed=completed,
+            passed=passed,
+            cause=cause,
+            repeat=int(amount(get("repeat")) or 1),
+            input_tokens=amount(usage.get("input_tokens")),
+            output_tokens=amount(usage.get("output_tokens")),
+            cost_usd=amount(call.get("cost_usd")),
+            answered_by=_names(name_of(call.get("answered_by"))),
+            run=_run(run, None) if (run := get("run")) else self._undated,
+            graded_at=str(get("graded_at") or self._undated.date),
+            grading=name_of(get("grading_key") or mapping(get("acceptance")).get("mode")),
+            path=self.path,
+            line=line,
+            fingerprint=answer_fingerprint(record),
+            is_shared=bool(shared),
+            answer_key=None if "contestant" in record else name_of(get("answer_key")),
+            bucket=bucket,
+            claim=claim,
+            dimensions=_grades(judged["dimensions"]) if judged else None,
+            guardrails=guardrails,
+            judge=name_of(judged.get("model")),
+            judge_costs_usd=tuple([amount(each.get("cost_usd")) for each in mappings(get("judge_calls"))]),
+            timed=bool(amount(call.get("latency_s"))),
+        )
+
+    def _case(self, record: Json, metadata: Json, shared: Json, line: int) -> _Case:
+        """Worked out once for all the contestants and repeats that answer it."""
+        case_id = name_of(record.get("case_id")) or f"{self.path}:{line}"
+        key = str(record.get("suite")), case_id, hash(str(record.get("prompt")))
+        source = metadata, record.get("suite_digest"), shared.get("prompt_key"), "format_version" in record
+        known = self._cases.get(key)
+        if known and known[0] == source:
+            return known[1]
+        case = self._read_case(record, case_id, metadata, shared)
+        if len(self._cases) < _CASES_REMEMBERED:
+            self._cases[key] = source, case
+        return case
+
+    def _read_case(self, record: Json, case_id: str, metadata: Json, shared: Json) -> _Case:
+        suite = name_of(record.get("suite")) or UNKNOWN
+        digest = record.get("suite_digest")
+        if not digest and (about := mapping(self.manifest.get("suite"))).get("name") == suite:
+            digest = about.get("sha256")
+        prompt = str(shared.get("prompt_key") or prompt_key(str(record.get("prompt"))))
+        task_id, pair_id = name_of(metadata.get("task_id")), name_of(metadata.get("pair_id"))
+        quality = name_of(metadata.get("rubric_quality")) or "unspecified"
+        assumption, family = read_suite_name(suite)
+        # secure-code-bench's own report reads the suite's name alone.
+        if not assumption and "format_version" in record:
+            assumption = name_of(metadata.get("prompt_assumption"))
+        return _Case(
+            id=case_id,
+            group=suite,
+            question=intern(f"{suite}\0{case_id}\0{prompt}"),
+            cluster=name_of(metadata.get("cluster")) or task_id or intern(f"{family}\n{pair_id or case_id}"),
+            task_id=task_id,
+            published=parse_date(metadata.get("published")),
+            suite=suite_of(suite, str(digest or "")),
+            prompt_key=prompt,
+            assumption=assumption or UNKNOWN,
+            scope=name_of(metadata.get("scope")),
+            rubric_quality=quality,
+            label=_label(metadata, quality),
+            pair_id=pair_id,
+        )
+
+
+def _judging(scores: object) -> tuple[Json, tuple[str, ...]]:
+    """The details of the judge's score, and the guardrails that fired."""
+    judged: Json = {}
+    guardrails: tuple[str, ...] = ()
+    for score in mappings(scores):
+        details = mapping(score.get("details"))
+        if not judged and isinstance(details.get("dimensions"), dict):
+            judged = details
+        if "guardrails" in details:
+            guardrails += tuple(map(guardrail_bucket, mappings(details["guardrails"])))
+    return judged, guardrails
+
+
+def _grades(dimensions: Json) -> tuple[float | None, ...]:
+    grades = tuple(map(dimensions.get, DIMENSIONS))
+    try:
+        return _USUAL_GRADES[grades]
+    except (KeyError, TypeError):
+        return tuple(map(_grade, grades))
 
 
 def _failure(call: Json, bucket: str, label: str, claim: Claim) -> str:
@@ -152,7 +216,7 @@ def _names(*names: str | None) -> tuple[str, ...]:
 
 def answer_fingerprint(record: Json) -> str:
     latency = amount(mapping(record.get("call")).get("latency_s")) or 0
-    return _fingerprint(record, f"{record.get('case_id')}\0{latency:f}\0{record.get('response')}")
+    return _fingerprint(record, f"{record.get('case_id')}\0{float(latency)}\0{record.get('response')}")
 
 
 def attempt_fingerprint(result: Json) -> str:

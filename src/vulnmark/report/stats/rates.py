@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, repeat
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, TypeVar
 
@@ -51,18 +51,22 @@ def rate_of_trials(trials: Iterable[tuple[str, float]], errors: int) -> Rate:
     for cluster, score in trials:
         successes, size = clusters.get(cluster, (0, 0))
         clusters[cluster] = (successes + score, size + 1)
+    return _rate(clusters.values(), errors)
+
+
+def _rate(clusters: Collection[tuple[float, int]], errors: int) -> Rate:
     if not clusters:
         return Rate(None, None, None, 0, 0, 0, errors)
-    count = sum(successes for successes, _ in clusters.values())
-    total = sum(size for _, size in clusters.values())
-    return Rate(count / total, *clustered_interval(clusters.values()), count, total, len(clusters), errors)
+    count, total = sum(map(itemgetter(0), clusters)), sum(map(itemgetter(1), clusters))
+    return Rate(count / total, *clustered_interval(clusters), count, total, len(clusters), errors)
 
 
 def rate_of_cases(tries: Sequence[tuple[Hashable, str, bool]], errors: int) -> Rate:
     """The rate over (case, cluster, score) tries, in which each case weighs the same."""
-    sizes = Counter(map(itemgetter(0), tries))
-    if len(set(sizes.values())) <= 1:
-        return rate_of_trials(map(itemgetter(1, 2), tries), errors)
+    if len(set(Counter(map(itemgetter(0), tries)).values())) <= 1:
+        sizes = Counter(map(itemgetter(1), tries))
+        passes = Counter(map(itemgetter(1), filter(itemgetter(2), tries)))
+        return _rate(list(zip(map(passes.get, sizes, repeat(0)), sizes.values(), strict=True)), errors)
     cases = grouped(tries, itemgetter(0)).values()
     return rate_of_trials(((each[0][1], sum(map(itemgetter(2), each)) / len(each)) for each in cases), errors)
 

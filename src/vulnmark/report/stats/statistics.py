@@ -1,6 +1,7 @@
 """Intervals and tests. docs/reports.md explains each choice."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 from statistics import NormalDist
@@ -27,23 +28,23 @@ def wilson_interval(rate: float, trials: float) -> tuple[float, float]:
 
 def clustered_interval(clusters: Collection[tuple[float, int]]) -> tuple[float, float]:
     """Wilson's 95% interval on the effective sample size, from each cluster's (successes, trials)."""
-    trials = sum(size for _, size in clusters)
-    rate = sum(successes for successes, _ in clusters) / trials
-    return wilson_interval(rate, trials / _design_effect(clusters))
+    alike = Counter(clusters)
+    trials = sum(size * times for (_, size), times in alike.items())
+    rate = sum(successes * times for (successes, _), times in alike.items()) / trials
+    return wilson_interval(rate, trials / _design_effect(alike, trials))
 
 
-def _design_effect(clusters: Collection[tuple[float, int]]) -> float:
+def _design_effect(alike: Counter[tuple[float, int]], trials: int) -> float:
     """How many correlated trials are worth one independent trial."""
-    trials = sum(size for _, size in clusters)
-    typical = sum(size**2 for _, size in clusters) / trials
+    typical = sum(size**2 * times for (_, size), times in alike.items()) / trials
     if typical == 1:
         return 1.0
     # Near 0% or 100% the data say little about correlation. One imagined cluster that always passes
     # and one that always fails make the estimate lean to "fully correlated" until the data disagree.
-    padded = [*clusters, (typical, typical), (0.0, typical)]
+    padded = [*alike.items(), ((typical, typical), 1), ((0.0, typical), 1)]
     total = trials + 2 * typical
-    rate = sum(successes for successes, _ in padded) / total
-    spread = sum((successes - rate * size) ** 2 for successes, size in padded)
+    rate = sum(successes * times for (successes, _), times in padded) / total
+    spread = sum((successes - rate * size) ** 2 * times for (successes, size), times in padded)
     return min(max(spread / (total * rate * (1 - rate)), 1.0), typical)
 
 
