@@ -16,9 +16,9 @@ _SLOT = attrgetter("identity", "question", "repeat")
 
 def distinct(outcomes: Sequence[OutcomeT], started: Mapping[Path, object]) -> list[OutcomeT]:
     """In their order. `started` has the start of each secure-code-bench run, by its file."""
-    crowded = [rivals for rivals in grouped(outcomes, _SLOT).values() if len(rivals) > 1]
-    if not crowded:
+    if len(set(map(_SLOT, outcomes))) == len(outcomes):
         return list(outcomes)
+    crowded = [rivals for rivals in grouped(outcomes, _SLOT).values() if len(rivals) > 1]
     runs = _Runs(outcomes, started)
     dropped: set[int] = set()
     for rivals in crowded:

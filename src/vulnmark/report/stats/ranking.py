@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from operator import attrgetter, countOf, itemgetter
 from typing import NamedTuple
 
 from vulnmark.models.names import is_baseline
@@ -12,6 +13,7 @@ from vulnmark.report.stats.rates import Cost, Rate, rate_of, spending
 from vulnmark.runs.tally import ENOUGH_COMPLETED
 
 _TIE_PLACES = 12
+_TRY = attrgetter("id", "repeat")
 
 
 class Coverage(NamedTuple):
@@ -56,7 +58,7 @@ def total(parts: Iterable[Coverage]) -> Coverage:
 
 def coverage(results: Results, track: Track) -> dict[str, dict[str, Coverage]]:
     """By contestant, and by suite or prompt type. A result that no plan names was planned too."""
-    outcomes = grouped(results.of(track), lambda each: each.contestant)
+    outcomes = grouped(results.of(track), attrgetter("contestant"))
     return {
         label: _coverage(results, entry, outcomes.get(label, []))
         for label, entry in results.entries[track].items()
@@ -73,15 +75,17 @@ def _coverage(results: Results, entry: Entry, outcomes: Sequence[Outcome]) -> di
             for task, prompt_type in product(plan.tasks, plan.prompt_types):
                 tasks = repeats.setdefault(prompt_type, {})
                 tasks[task] = max(tasks.get(task, 0), plan.repeats)
-    by_group = grouped(outcomes, lambda each: each.group)
+    by_group = grouped(outcomes, attrgetter("group"))
     found = {}
     for group in sorted({*rectangles, *repeats, *by_group}):
-        met = {(each.id, each.repeat) for each in by_group.get(group, [])}
-        done = {(each.id, each.repeat) for each in by_group.get(group, []) if each.completed}
-        tries = Counter(case for case, _ in met) | Counter(repeats.get(group))
+        held = by_group.get(group, [])
+        met, done = set(map(_TRY, held)), set(map(_TRY, filter(attrgetter("completed"), held)))
+        tries = Counter(map(itemgetter(0), met))
+        if group in repeats:
+            tries |= Counter(repeats[group])
         planned = max(tries.total(), _area(rectangles.get(group, [])))
         cases = max([len(tries), *(cases for cases, _ in rectangles.get(group, []))])
-        found[group] = Coverage(len(done), planned, len({case for case, _ in done}), cases)
+        found[group] = Coverage(len(done), planned, len(dict(done)), cases)
     return found
 
 
@@ -128,7 +132,7 @@ def leaderboard(
             shared=shared.get(label),
             done=covered[label].done,
             planned=covered[label].planned,
-            blocked=sum(each.status == "blocked" for each in held),
+            blocked=countOf(map(attrgetter("status"), held), "blocked"),
             cost=spending(held),
         )
         for label, held in outcomes.items()

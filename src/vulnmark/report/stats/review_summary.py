@@ -1,9 +1,10 @@
 """The review track: detection, false alarms, pairs and the pull of the prompt."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from vulnmark.report.load.outcomes import UNKNOWN, Entry, Results, ReviewOutcome, grouped
 from vulnmark.report.load.secure_code_bench import ASSUMPTIONS
@@ -185,11 +186,13 @@ def _pairs(outcomes: Sequence[ReviewOutcome]) -> Pairs | None:
         if before.completed and after.completed
     ]
     errors = len(pairs) - len(judged)
-    rates = {
-        name: rate_of_cases([(pair, cluster, outcome == name) for pair, cluster, outcome in judged], errors)
-        for name in PAIR_OUTCOMES
-    }
-    return Pairs(rates["both_right"], {name: rate.count for name, rate in rates.items()})
+    right = rate_of_cases([(pair, cluster, name == "both_right") for pair, cluster, name in judged], errors)
+    tries = Counter(map(itemgetter(0), judged))
+    counts: dict[str, float] = dict.fromkeys(PAIR_OUTCOMES, 0)
+    for pair, _, name in judged:
+        # In the unit of the rate: tries if every pair had equally many, and otherwise pairs.
+        counts[name] += 1 if right.total == len(judged) else 1 / tries[pair]
+    return Pairs(right, counts)
 
 
 def _pair_outcome(vulnerable: ReviewOutcome, fixed: ReviewOutcome) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter
@@ -13,7 +13,7 @@ from vulnmark.report.load.identities import without_agent
 from vulnmark.report.load.outcomes import TRACKS, Outcome, Results, grouped
 from vulnmark.report.stats.methods import Methods, methods
 from vulnmark.report.stats.ranking import Standing
-from vulnmark.report.stats.rates import OutcomeT, Rate, rate_of
+from vulnmark.report.stats.rates import Rate, rate_of
 from vulnmark.report.stats.repair_summary import RepairSummary, summarise_repair
 from vulnmark.report.stats.review_summary import ReviewSummary, summarise_review
 from vulnmark.report.stats.secure_code_bench import tally
@@ -119,12 +119,12 @@ def _cautions(results: Results) -> Iterator[str]:
     """Warnings about results that were not made the same way."""
     answers = [outcome for outcome in results.review if outcome.completed]
     attempts = [outcome for outcome in results.repair if outcome.completed]
-    if tasks := _varying(attempts, "id", "grading"):
+    if tasks := _varying(attempts, [], "grading"):
         yield (
             f"Results come from different versions of {counted(len(tasks), 'task')} ({listed(tasks)}). "
             "Regrade them with `vulnmark repair grade` before you compare."
         )
-    if cases := _varying(answers, "suite.name id", "question"):
+    if cases := _varying(answers, ["suite.name"], "question"):
         yield (
             f"Results come from different versions of {counted(len(cases), 'review case')} "
             f"({listed(cases)}): the prompts differ. "
@@ -132,7 +132,7 @@ def _cautions(results: Results) -> Iterator[str]:
         )
     if len(judges := sorted({outcome.judge for outcome in answers if outcome.judge})) > 1:
         yield f"Answers were graded by different judges ({listed(judges)}), whose scores may not agree."
-    elif cases := _varying(answers, "question", "grading"):
+    elif cases := _varying(answers, ["question"], "grading"):
         yield (
             f"Answers to {counted(len(cases), 'review case')} ({listed(cases)}) "
             "were not all graded alike: the scorers, the rubric, the use of a judge or the version differ."
@@ -142,16 +142,10 @@ def _cautions(results: Results) -> Iterator[str]:
     yield from _unmatched(results)
 
 
-def _varying(items: Iterable[OutcomeT], key: str, value: str) -> list[str]:
-    """The ids of the cases or tasks in which outcomes of one `key` differ in `value`."""
-    key_of, value_of = attrgetter(*key.split()), attrgetter(value)
-    first: dict[Hashable, object] = {}
-    odd = {
-        key_of(each): each.id
-        for each in items
-        if first.setdefault(key_of(each), value_of(each)) != value_of(each)
-    }
-    return sorted(odd.values())
+def _varying(outcomes: Sequence[Outcome], key: Sequence[str], value: str) -> list[str]:
+    """The ids of the cases or tasks in which outcomes that agree in `key` differ in `value`."""
+    values = Counter(each[:-1] for each in set(map(attrgetter("id", *key, value), outcomes)))
+    return sorted(case[0] for case, count in values.items() if count > 1)
 
 
 def _unmatched(results: Results) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from operator import attrgetter
+from operator import attrgetter, countOf
 
 from vulnmark.report.load.outcomes import UNKNOWN, Outcome, grouped
 from vulnmark.report.stats.ranking import Standing
@@ -111,9 +111,9 @@ def breakdown(
 
 
 def _repeats(model: str, outcomes: Sequence[Outcome]) -> list[Repeats]:
-    questions = grouped(outcomes, attrgetter("question"))
-    if len(questions) == len(outcomes):
+    if len(set(map(attrgetter("question"), outcomes))) == len(outcomes):
         return []
+    questions = grouped(outcomes, attrgetter("question"))
     tallies = [
         (
             tries[0].cluster,
@@ -147,6 +147,6 @@ def _counts(names: Iterable[str]) -> dict[str, int]:
 
 def _advice(by_model: Mapping[str, Sequence[Outcome]]) -> Iterator[str]:
     for cause, sentence in _ADVICE.items():
-        counts = {model: sum(each.cause == cause for each in held) for model, held in by_model.items()}
+        counts = {model: countOf(map(attrgetter("cause"), held), cause) for model, held in by_model.items()}
         if affected := [f"{model} ({count:,})" for model, count in counts.items() if count]:
             yield sentence.format(listed(affected))
