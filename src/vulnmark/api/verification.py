@@ -31,12 +31,14 @@ class Verification:
     """A line for each result whose stored verdict is not what grading gives."""
     unverified: list[str] = field(default_factory=list)
     """A line for each result that could not be graded again, with the reason."""
+    withheld: int = 0
+    """Results whose answer or patch `report --share` left out."""
 
     @property
     def failures(self) -> list[str]:
         kinds = {"stored verdict(s) differ": self.differences, "could not be checked": self.unverified}
         found = [f"{len(lines)} {what}." for what, lines in kinds.items() if lines]
-        return found or ["There is no completed result to check."] * (not self.confirmed)
+        return found or ["There is no result that can be checked."] * (not self.confirmed)
 
     async def check(
         self, where: str, stored: bool, regrading: Awaitable[bool], words: tuple[str, str]
@@ -70,7 +72,9 @@ async def verify_results(
         for number, document in _documents(path):
             if str(document.get("status") or "completed").strip().lower() != "completed":
                 continue
-            if "cve_id" in document:
+            if document.get("shared") and document.get("patch") is None:
+                verification.withheld += 1
+            elif "cve_id" in document:
                 repairs.append((str(path), parse_result(document, path).model_copy(update={"turns": []})))
             elif "case_id" in document:
                 stored = bool(document.get("passed"))

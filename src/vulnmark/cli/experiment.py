@@ -55,7 +55,7 @@ def evaluate(
 
 def _show(ran: ExperimentRun) -> None:
     if ran.report:
-        say(f"\n{ran.report.text()}\n")
+        say(f"\n{ran.report.summary()}\n")
     for where, tallies in ran.tallies.items():
         for label, tally in tallies.items():
             if tally.errors:
@@ -111,4 +111,6 @@ def verify(
         for line in sorted(lines)[:_LINES_SHOWN] + ["..."] * (len(lines) > _LINES_SHOWN):
             say(f"{title}: {line}")
     say(f"{verification.confirmed} verdict(s) confirmed.")
+    if verification.withheld:
+        say(f"{verification.withheld} are not checked: their answers or patches were left out for sharing.")
     return exit_code(verification.failures)

@@ -129,7 +129,7 @@ class CaseReview:
             run=paid.get("run"),
             graded_at=now(),
             planned=self._plan.planned,
-            suite_digest=self._plan.sha256[:32],
+            suite_digest=self._plan.digest,
         )
 
 

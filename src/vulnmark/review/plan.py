@@ -104,6 +104,10 @@ class SuitePlan:
         return labels(self.contestants)
 
     @property
+    def digest(self) -> str:
+        return self.sha256[:32]
+
+    @property
     def planned(self) -> dict[str, int]:
         """What each contestant is to do: the suite's first cases, so many times each."""
         return {"cases": len(self.cases), "repeats": self.options.repeats}

@@ -159,6 +159,8 @@ class EarlierResults:
             and planned["cases"] > cases
         ):
             update["planned"] = planned | {"cases": cases}
+        if own and record.get("suite_digest") not in (None, self._plan.digest):
+            update["suite_digest"] = self._plan.digest
         if update:
             self.updates[offset] = update
 
