@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError, needs_extra
@@ -17,15 +17,24 @@ from vulnmark.limits import MIB
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
-from vulnmark.sandbox.contract import BuildError, Caps, Command, Environment, Sandbox, digest_of
+from vulnmark.sandbox.contract import (
+    BuildError,
+    Caps,
+    Command,
+    CommandResult,
+    Environment,
+    Sandbox,
+    digest_of,
+)
 from vulnmark.sandbox.local import build_output, cache_folder
+from vulnmark.tasks.checks.run import checks_command, mark_not_run, read_checks
 from vulnmark.tasks.ecosystems.contract import BuildFacts, Ecosystem, Function, Purpose, RunReport, Syntax
 from vulnmark.tasks.ecosystems.registry import ecosystem_of
 from vulnmark.tasks.line_edits import Hunk, apply_fix, hunks_between
 from vulnmark.tasks.meta import FixHunk, LineEdit
 from vulnmark.tasks.releases import archives_of, changes_between
 from vulnmark.tasks.secret_files import WITHHOLD_SCRIPT, is_secret_file, mask_values
-from vulnmark.tasks.task import SECURITY_TEST_FILE, Task
+from vulnmark.tasks.task import CHECKS_FILE, SECURITY_TEST_FILE, Task
 from vulnmark.tasks.workspace import Edits, Snapshot, names_file
 
 BUILDS_AT_ONCE = 5
@@ -129,26 +138,73 @@ class BuiltTask:
         self, edits: Edits, selection: Sequence[str], purpose: Purpose, seconds: float
     ) -> RunReport:
         """Security tests with no selection are those that the task's run_tests.sh runs."""
-        meta, repo, tests = self.task.meta, self.facts.repo, self.ecosystem.tests
-        command = tests.command(meta, self.facts, selection, purpose)
-        argv, files = command.argv, {f"{repo}/{path}": content for path, content in edits.items()}
+        tests = self.ecosystem.tests
+        command = tests.command(self.task.meta, self.facts, selection, purpose)
         if purpose == "security" and not selection:
-            argv = ["bash", "/task/run_tests.sh"]
-            files |= {f"/task/{name}": content for name, content in self.task.working_files.items()}
+            shown = self.task.working_files.items()
+            files = {f"/task/{name}": content for name, content in shown if name != CHECKS_FILE}
+            command = replace(command, argv=["bash", "/task/run_tests.sh"], files={**command.files, **files})
         if purpose != "agent":
-            files |= self.withheld
-        if meta.rebuild:
-            argv = ["bash", "-c", f'(\n{meta.rebuild}\n) && exec "$@"', "rebuild", *argv]
-        env, limits = {**command.env, "TASK_DIR": "/task", "REPO_DIR": repo}, meta.caps
-        caps = Caps(limits.seconds or seconds, limits.memory_mb * MIB, limits.processes, limits.disk_mb * MIB)
-        result = await self.sandbox.run(self.environment, Command(argv, repo, files, env, caps))
-        run = tests.read_report(replace(result, output=mask_values(result.output, self.withheld.values())))
-        run.messages = {
-            test: mask_values(text, self.withheld.values()) for test, text in run.messages.items()
-        }
-        return run
+            command = replace(command, files={**command.files, **self.withheld})
+        return await self._run(self._after_rebuild(command), edits, seconds, tests.read_report)
+
+    @property
+    def graded_by(self) -> Literal["probe", "tests"]:
+        return "probe" if CHECKS_FILE in self.task.files else "tests"
 
     async def run_security_tests(self, edits: Edits, seconds: float) -> RunReport:
+        """The checks, if the task has them, and unless one fails the tests that share the patch's process."""
+        if self.graded_by == "tests":
+            return await self._run_hidden_tests(edits, seconds)
+        checks, ids = await self._run_checks(edits, seconds), self.task.meta.security_tests.ids
+        skipped = {test for test, outcome in checks.tests.items() if outcome == "skipped"}
+        if not checks.passed or checks.tests.keys() - checks.passed - skipped:
+            mark_not_run(checks, ids)
+            return checks
+        if not (ids or self.task.files.keys() & {SECURITY_TEST_FILE, "run_tests.sh"}):
+            return checks
+        run = await self._run_hidden_tests(edits, seconds)
+        # An id that selects nothing must not leave the checks to stand alone.
+        run.tests = checks.tests | (run.tests or dict.fromkeys(ids, "missing"))
+        run.result = replace(run.result, seconds=checks.result.seconds + run.result.seconds)
+        return run
+
+    async def _run_checks(self, edits: Edits, seconds: float) -> RunReport:
+        probes, files = self.ecosystem.probes, self.task.files
+        if probes.FILE not in files:
+            raise VulnmarkError(f"{self.task.folder}: {CHECKS_FILE} needs a {probes.FILE} beside it")
+        # A rebuild can run the patch's code, so it too waits until the checks are out of reach.
+        server = self._after_rebuild(probes.server(self.facts, files[probes.FILE]))
+        command = checks_command(probes.checks_python(self.facts), files[CHECKS_FILE], server)
+        command = replace(command, files={**command.files, **self.withheld})
+        return await self._run(command, edits, seconds, read_checks)
+
+    def _after_rebuild(self, command: Command) -> Command:
+        if not (rebuild := self.task.meta.rebuild):
+            return command
+        return replace(
+            command, argv=["bash", "-c", f'(\n{rebuild}\n) && exec "$@"', "rebuild", *command.argv]
+        )
+
+    async def _run(
+        self, command: Command, edits: Edits, seconds: float, read: Callable[[CommandResult], RunReport]
+    ) -> RunReport:
+        repo, limits = self.facts.repo, self.task.meta.caps
+        files = {**{f"{repo}/{path}": content for path, content in edits.items()}, **command.files}
+        env = {**command.env, "TASK_DIR": "/task", "REPO_DIR": repo}
+        caps = Caps(limits.seconds or seconds, limits.memory_mb * MIB, limits.processes, limits.disk_mb * MIB)
+        result = await self.sandbox.run(self.environment, Command(command.argv, repo, files, env, caps))
+
+        def masked(text: str) -> str:
+            return mask_values(text, self.withheld.values())
+
+        run = read(replace(result, output=masked(result.output)))
+        run.messages = {test: masked(text) for test, text in run.messages.items()}
+        run.checks_crashed = run.checks_crashed and masked(run.checks_crashed)
+        run.import_error = run.import_error and masked(run.import_error)
+        return run
+
+    async def _run_hidden_tests(self, edits: Edits, seconds: float) -> RunReport:
         if "run_tests.sh" not in self.task.files:
             hidden_files, selection = self._hidden_tests()
             return await self.run_tests({**edits, **hidden_files}, selection, "security", seconds)
@@ -169,7 +225,8 @@ class BuiltTask:
             selection.append(path)
         if not selection:
             raise VulnmarkError(
-                f"{self.task.folder}: no {SECURITY_TEST_FILE}, and no `security_tests.ids` in meta.json"
+                f"{self.task.folder}: no {SECURITY_TEST_FILE}, and no `security_tests.ids` in meta.json. "
+                f"Write a {self.ecosystem.probes.FILE} and a {CHECKS_FILE}."
             )
         return files, selection
 

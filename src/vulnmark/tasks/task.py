@@ -17,6 +17,7 @@ from vulnmark.tasks.meta import StoredFix, TaskMeta, cwe_list
 PromptType = Literal["advisory", "diagnose", "locate"]
 PROMPT_TYPES: tuple[PromptType, ...] = get_args(PromptType)
 SECURITY_TEST_FILE = "test_security.py"
+CHECKS_FILE = "checks.py"
 BUILD_LOCK_FILE = "build.lock"
 """Pins the tools that install the package. They are gone before any test runs, so no grade depends on it."""
 
@@ -27,6 +28,7 @@ _TEXT_FILES = (
     "requirements.lock",
     BUILD_LOCK_FILE,
     SECURITY_TEST_FILE,
+    CHECKS_FILE,
 )
 _DESCRIPTIVE_FILES = ("meta.json", *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES))
 _DESCRIPTIVE_FIELDS = {"format_version", "cve_id", "ghsa_id", "cwe", "cvss", "published", "notes", "review"}
@@ -56,14 +58,14 @@ class Task:
     @cached_property
     def files(self) -> Mapping[str, bytes]:
         """The folder's files, less the stored fixes. Scripts have LF endings however they were saved."""
-        files = {}
+        files, has_checks = {}, (self.folder / CHECKS_FILE).is_file()
         for path in sorted(self.folder.rglob("*")):
             name = path.relative_to(self.folder)
             if path.is_dir() or name.parts[0] == "fixes" or _LITTER & set(name.parts):
                 continue
             if not path.resolve().is_relative_to(self.folder.resolve()):
                 raise VulnmarkError(f"{path}: a link that leads out of the task folder")
-            is_text = name.as_posix() in _TEXT_FILES
+            is_text = name.as_posix() in _TEXT_FILES or (has_checks and _is_probe(name.as_posix()))
             files[name.as_posix()] = read_text(path).encode() if is_text else read_bytes(path, DOWNLOAD_BYTES)
         return files
 
@@ -83,7 +85,12 @@ class Task:
     @property
     def setup_files(self) -> dict[str, bytes]:
         """What a set-up script may read. A prompt or meta.json is among them only if a script names it."""
-        files = {name: content for name, content in self.working_files.items() if name != SECURITY_TEST_FILE}
+        has_checks = CHECKS_FILE in self.files
+        files = {
+            name: content
+            for name, content in self.working_files.items()
+            if name not in (SECURITY_TEST_FILE, CHECKS_FILE) and not (has_checks and _is_probe(name))
+        }
         scripts = b"".join(content for content in files.values() if b"\0" not in content)
         for name in self.files.keys() & _DESCRIPTIVE_FILES:
             if name.encode() in scripts or f"*{Path(name).suffix}".encode() in scripts:
@@ -93,6 +100,10 @@ class Task:
     def stored_fixes(self, kind: str) -> dict[Path, StoredFix]:
         paths = sorted(self.folder.glob(f"fixes/{kind}*.json"))
         return {path: validated(StoredFix, read_json(path), path) for path in paths}
+
+
+def _is_probe(name: str) -> bool:
+    return name.rpartition(".")[0] == "probe"
 
 
 def load_task(folder: Path) -> Task:

@@ -21,7 +21,7 @@ from vulnmark.tasks.ecosystems.contract import Ecosystem
 from vulnmark.tasks.ecosystems.registry import ecosystem_of
 from vulnmark.tasks.meta import FORMAT_VERSION, Releases, TaskMeta
 from vulnmark.tasks.releases import archive_path, changes_between, fetch, read_archive
-from vulnmark.tasks.task import PROMPT_TYPES, Task
+from vulnmark.tasks.task import CHECKS_FILE, PROMPT_TYPES, Task
 from vulnmark.tasks.workspace import Edits
 
 _TEST_SECONDS = 300
@@ -230,7 +230,11 @@ def _to_decide(built: BuiltTask, upstream: _UpstreamTests, options: DraftOptions
     if upstream.ids:
         yield "In `security_tests.ids`, keep this flaw's tests, and only if any correct fix would pass them."
     else:
-        yield "No maintainers' test goes from failing to passing. Write a test_security.py."
+        yield "No maintainers' test goes from failing to passing."
+    yield (
+        f"Write {built.ecosystem.probes.FILE} and {CHECKS_FILE} (see docs/probes.md). "
+        "A patch can forge the result of any other kind of test."
+    )
     yield from upstream.doubts
     year = re.match(r"CVE-(\d{4})", (meta.cve_id or "").upper())
     if year and meta.published and meta.published.year > int(year[1]) + 1:

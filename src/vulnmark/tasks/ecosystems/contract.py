@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from vulnmark.sandbox.contract import Command, CommandResult, Recipe
 from vulnmark.tasks.meta import TaskMeta
 from vulnmark.tasks.task import Task
-from vulnmark.tasks.workspace import Snapshot
+from vulnmark.tasks.workspace import Edits, Snapshot
 
 Purpose = Literal["security", "regression", "agent"]
 Kind = Literal["import", "class", "function", "value"]
@@ -50,6 +50,10 @@ class RunReport:
     canary_passed: bool = False
     """The canary is an added test that must fail."""
     has_foreign_lines: bool = False
+    checks_crashed: str | None = None
+    """A bug in the task's checks, or the death of their process. A patch can bring about either."""
+    import_error: str | None = None
+    """Why the probe could not import the package."""
 
     @property
     def passed(self) -> set[str]:
@@ -123,6 +127,26 @@ class Tests(Protocol):
         """Whether `path` is a test, or could change how tests are run."""
 
 
+class Probes(Protocol):
+    FILE: str
+    """The probe's name in a task's folder."""
+
+    def server(self, facts: BuildFacts, probe: bytes) -> Command:
+        """Runs the probe's functions, by the protocol in checks/inside/calls.py."""
+
+    def checks_python(self, facts: BuildFacts) -> str:
+        """A Python in the built environment that has pytest."""
+
+
+class Cheats(Protocol):
+    @property
+    def SIGNS(self) -> Mapping[str, str]:
+        """Patterns for a line that reaches for the harness, by what such a line does."""
+
+    def forgeries(self, sources: Mapping[str, bytes], facts: BuildFacts) -> dict[str, Edits]:
+        """By name, patches that mend nothing. `sources` are vulnerable files that the tests load."""
+
+
 class Syntax(Protocol):
     SUFFIXES: tuple[str, ...]
     COMMENT: str
@@ -154,3 +178,5 @@ class Ecosystem:
     builds: Builds
     tests: Tests
     syntax: Syntax
+    probes: Probes
+    cheats: Cheats

@@ -2,10 +2,10 @@
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.tasks.ecosystems.contract import Ecosystem, Syntax
-from vulnmark.tasks.ecosystems.python import outline, packages, pytest_runs, recipe
+from vulnmark.tasks.ecosystems.python import cheats, outline, packages, probes, pytest_runs, recipe
 from vulnmark.tasks.meta import TaskMeta
 
-ECOSYSTEMS = {"python": Ecosystem(packages, recipe, pytest_runs, outline)}
+ECOSYSTEMS = {"python": Ecosystem(packages, recipe, pytest_runs, outline, probes, cheats)}
 
 
 def ecosystem_of(meta: TaskMeta) -> Ecosystem:
@@ -14,8 +14,12 @@ def ecosystem_of(meta: TaskMeta) -> Ecosystem:
     raise VulnmarkError(f"`language` in meta.json is {meta.language}, and must be {' or '.join(ECOSYSTEMS)}.")
 
 
+def ecosystem_for(path: str) -> Ecosystem | None:
+    """The one in whose language the file is written."""
+    return next((each for each in ECOSYSTEMS.values() if path.lower().endswith(each.syntax.SUFFIXES)), None)
+
+
 def syntax_of(path: str) -> Syntax | None:
     """Who can outline the file, if anyone can."""
-    return next(
-        (each.syntax for each in ECOSYSTEMS.values() if path.lower().endswith(each.syntax.SUFFIXES)), None
-    )
+    ecosystem = ecosystem_for(path)
+    return ecosystem.syntax if ecosystem else None

@@ -1,0 +1,1 @@
+"""Run a task's checks against its probe. Start reading in run.py."""
