@@ -36,7 +36,7 @@ def codes(*paths):
         ({"rubric": RUBRIC | {"vulnerability_type": "no bounds check"}}, []),
         ({"scorers": [{"type": "polarity", "value": "no_finding"}]}, ["unmarked_control"]),
         ({"metadata": {"rubric_quality": "control"}}, ["unmarked_control"]),
-        ({"metadata": {"expected_response": {"is_vulnerable": 0}}}, ["unmarked_control"]),
+        ({"metadata": {"expected_response": {"is_vulnerable": 0}}}, []),
         ({"typo": 1}, ["suite_load_error"]),
     ],
 )

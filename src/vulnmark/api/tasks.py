@@ -19,8 +19,10 @@ from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.grading.required import RequiredTests
 from vulnmark.repair.validation import PhaseResult, validate_task
 from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites, suite_paths
-from vulnmark.review.builders.cve.pairs import write_cve_suites
-from vulnmark.runs.options import as_list
+from vulnmark.review.builders.cve.sources import TaskSource, source_from_build, source_from_releases
+from vulnmark.review.builders.cve.suites import assumption_at, cve_suite_name, write_cve_suites
+from vulnmark.review.suite.format import DEFAULT_MAX_TURNS, SCOPES, Scope
+from vulnmark.runs.options import as_list, check_count, one_of
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.sandbox.choose import SandboxChoice
@@ -156,31 +158,47 @@ def _source(
 
 async def make_cve_suite(
     *,
-    output: StrPath = "examples/cve.yml",
+    output: StrPath | None = None,
+    scope: Scope = "excerpt",
     prompt_assumption: AssumptionChoice = "both",
+    max_turns: int = DEFAULT_MAX_TURNS,
     progress: Progress = LOG_ONLY,
     **keywords: Unpack[BuildKeywords],
 ) -> WrittenSuites:
-    """Do what `vulnmark cve-suite` does. A pair needs the source alone, so no test is run."""
-    assumption = assumption_of(prompt_assumption)
-    return await cve_suite_of(selected(keywords), sandbox_of(keywords), Path(output), assumption, progress)
+    """Do what `vulnmark cve-suite` does. A case needs the source alone, so no test is run."""
+    assumption, scope = assumption_of(prompt_assumption), scope_of(scope)
+    check_count("max-turns", max_turns)
+    path = Path(output or Path("examples", cve_suite_name(scope)))
+    suite_paths(path, assumption_at(scope, assumption))
+    tasks = selected(keywords)
+    sources = await sources_of(tasks, sandbox_of(keywords), progress)
+    if not sources:
+        raise VulnmarkError("No task's source could be had, so no suite was written.")
+    written = await asyncio.to_thread(
+        write_cve_suites, list(sources.values()), path, assumption, scope, max_turns
+    )
+    return replace(written, unbuilt_tasks=[task.id for task in tasks if task.id not in sources])
 
 
-async def cve_suite_of(
-    tasks: Sequence[Task],
-    sandbox: SandboxChoice,
-    path: Path,
-    assumption: AssumptionChoice,
-    progress: Progress,
-) -> WrittenSuites:
-    suite_paths(path, assumption)
-    async with open_builder(sandbox, tasks) as builder:
-        built = await builder.build_each(tasks, _as_built, progress)
-    if not built:
-        raise VulnmarkError("No task could be built, so no suite was written.")
-    written = await asyncio.to_thread(write_cve_suites, list(built.values()), path, assumption)
-    return replace(written, unbuilt_tasks=[task.id for task in tasks if task.id not in built])
+def scope_of(given: str) -> Scope:
+    return one_of("scope", given, SCOPES)
 
 
-async def _as_built(built: BuiltTask) -> BuiltTask:
-    return built
+async def sources_of(
+    tasks: Sequence[Task], sandbox: SandboxChoice, progress: Progress
+) -> dict[str, TaskSource]:
+    """By id. A task that pins releases needs only their archives. One that fails is named and left out."""
+    sources = {}
+    for task in (task for task in tasks if task.meta.releases):
+        try:
+            sources[task.id] = await asyncio.to_thread(source_from_releases, task)
+        except VulnmarkError as error:
+            progress.notice(f"{task.id} is left out: {error}")
+    if others := [task for task in tasks if not task.meta.releases]:
+        async with open_builder(sandbox, others) as builder:
+            sources |= await builder.build_each(others, _source_of, progress)
+    return sources
+
+
+async def _source_of(built: BuiltTask) -> TaskSource:
+    return await asyncio.to_thread(source_from_build, built)

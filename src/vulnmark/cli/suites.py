@@ -109,7 +109,7 @@ def show_written(written: WrittenSuites) -> None:
         say(f"Left out {len(names)} ({reason}):")
         for name in names[:_NAMED_AT_MOST] + ["..."] * (len(names) > _NAMED_AT_MOST):
             say(f"  {name}")
-    if unclassed := sum(not generated.naming_pattern for generated in vulnerable):
+    if unclassed := sum(not generated.flaws for generated in vulnerable):
         warn(f"{unclassed} case(s) name no class of flaw, so only a judge can grade them.")
     if cases:
         say(f"Next: vulnmark run {shlex.join(map(str, written.paths))} -m MODEL")

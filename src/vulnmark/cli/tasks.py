@@ -17,6 +17,7 @@ from vulnmark.cli.task_flags import SandboxFlags, TaskFlags, UnusedResultsDir, U
 from vulnmark.repair.authoring.draft import Draft
 from vulnmark.repair.validation import PHASES
 from vulnmark.review.builders.cases import AssumptionChoice
+from vulnmark.review.suite.format import DEFAULT_MAX_TURNS, Scope
 from vulnmark.runs.scheduler import run_until_signalled
 from vulnmark.tasks.build import BUILDS_AT_ONCE
 
@@ -179,8 +180,10 @@ def _show_draft(draft: Draft) -> None:
 
 def cve_suite(
     *,
-    output: Annotated[Path, Parameter(alias="-o")] = Path("examples/cve.yml"),
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    scope: Scope = "excerpt",
     prompt_assumption: AssumptionChoice = "both",
+    max_turns: int = DEFAULT_MAX_TURNS,
     tasks: TaskFlags = TaskFlags(),
     sandbox: SandboxFlags = SandboxFlags(),
 ) -> int:
@@ -190,13 +193,18 @@ def cve_suite(
 
     ```
     vulnmark cve-suite
+    vulnmark cve-suite --scope file
     vulnmark cve-suite --published-after 2026-01-01 --prompt-assumption may-be-safe -o examples/new.yml
     ```
 
     Args:
-        output: The suite file. The code goes into STEM-code beside it.
+        output: The suite file, by default examples/cve.yml or examples/cve-SCOPE.yml. The code goes into
+            STEM-code beside it.
+        scope: What the model gets: the changed functions, their whole files, the source to explore with
+            tools, or only the package's name and version.
         prompt_assumption: What the prompt tells the model. both writes STEM-may-be-safe.yml and
-            STEM-known-vulnerable.yml.
+            STEM-known-vulnerable.yml. memory has one prompt, and one file.
+        max_turns: How many replies a model has at the scope repo.
     """
     written = run_until_signalled(make_cve_suite(progress=TERMINAL, **keywords_of(locals())))
     show_written(written)

@@ -8,7 +8,7 @@ from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.grading.acceptance import accept_scored, reject
 from vulnmark.review.grading.judge import SCORE_NAME, apply_verdict, judge_answer, verdict_key
 from vulnmark.review.grading.polarity import read_polarity
-from vulnmark.review.grading.scorers import ScorerError, run_scorers
+from vulnmark.review.grading.scorers import Findings, ScorerError, findings_in, run_scorers
 from vulnmark.review.grading.verdict import Verdict
 from vulnmark.review.plan import Question, SuitePlan
 from vulnmark.review.results.records import FORMAT_VERSION, Decision, Record, Score, Status
@@ -27,6 +27,7 @@ class CaseReview:
         self._answer_key = plan.answer_key(question.contestant, question.case_index, question.repeat)
         self.answer = None if self.obstacle else self._best_of(saved.versions(self._answer_key))
         self._polarity: str | None = None
+        self._findings: Findings | None = None
 
     @property
     def needs_answer(self) -> bool:
@@ -53,12 +54,15 @@ class CaseReview:
         if answer.call.stop == "context_overflow":
             reason = answer.call.stop_detail or "The prompt does not fit the model's context."
             return self.failed("context_overflow", reason)
-        if reason_to_fail := why_no_answer(answer):
+        reason_to_fail = why_no_answer(answer)
+        if self.case.reads_findings:
+            self._findings = findings_in("" if reason_to_fail else answer.response, self.case)
+        if reason_to_fail:
             self._polarity = "unclear"
             return self._record("completed", [], reject(reason_to_fail, judged=bool(self.judge_model)))
         self._polarity = polarity = read_polarity(text := without_reasoning(answer.response))
         try:
-            scores = await run_scorers(self.case, text, polarity)
+            scores = await run_scorers(self.case, text, polarity, self._findings)
         except ScorerError as error:
             return self.failed("scorer_error", str(error), "pattern_timeout")
         if not (judge and self.judge_model):
@@ -103,7 +107,7 @@ class CaseReview:
 
     def _record(self, status: Status, scores: list[Score], decision: Decision) -> Record:
         paid = self.answer.model_dump() if self.answer else {}
-        return Record(
+        record = Record(
             suite=self._plan.suite.name,
             case_id=self.case.id,
             model=self.question.contestant.model,
@@ -131,6 +135,10 @@ class CaseReview:
             planned=self._plan.planned,
             suite_digest=self._plan.digest,
         )
+        if self._findings:
+            record["findings"] = [each.as_record() for each in self._findings.review.findings]
+            record["hits"] = self._findings.hits
+        return record
 
 
 def _failure(answer: Answer) -> Literal["refused", "cut_off", "empty"] | None:

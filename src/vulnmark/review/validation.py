@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_text
 from vulnmark.limits import CODE_FILE_BYTES
-from vulnmark.review.grading.scorers import broken_scorers, wanted_polarity
+from vulnmark.review.grading.scorers import broken_scorers, wanted_value
 from vulnmark.review.suite.code_files import CodeFiles, MissingCodeFile
 from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite
 from vulnmark.review.suite.prompts import render_prompt
@@ -150,10 +150,7 @@ def _is_unmarked_control(case: Case) -> bool:
     if not case.rubric or case.is_safe or is_vulnerable is True:
         return False
     return (
-        is_vulnerable == 0
-        or case.metadata.get("rubric_quality") == "control"
+        case.metadata.get("rubric_quality") == "control"
         or bool(_NO_FLAW.fullmatch(case.rubric.vulnerability_type[:100]))
-        or any(
-            scorer.type == "polarity" and wanted_polarity(scorer) == "no_finding" for scorer in case.scorers
-        )
+        or any(scorer.type == "polarity" and wanted_value(scorer) == "no_finding" for scorer in case.scorers)
     )

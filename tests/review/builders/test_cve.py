@@ -1,11 +1,11 @@
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 from tests.review.builders.generated import finding, passes, prompts
 from tests.support import toy_task
 from tests.support.cli import vulnmark
-from vulnmark.review.builders.cve.pairs import write_cve_suites
+from vulnmark.review.builders.cve.sources import TaskSource
+from vulnmark.review.builders.cve.suites import write_cve_suites
 from vulnmark.review.suite.format import load_suite
 from vulnmark.review.validation import validate_suites
 from vulnmark.tasks.task import select_tasks
@@ -79,11 +79,7 @@ def test_code_with_two_flaws_is_no_control_and_either_flaw_is_right():
     markup = {"vulnerability_type": "Script injection", "code_evidence": "No escaping.", "context": []}
     toy_task.make_toy_task("tasks", "B", cwe=["CWE-79"], review=NOTES | markup)
     built = [
-        SimpleNamespace(
-            task=task,
-            snapshot=SimpleNamespace(read=lambda path: source),
-            reference={"a.py": source.replace(*fixes[task.id])},
-        )
+        TaskSource(task, {"a.py": source}, {"a.py": source.replace(*fixes[task.id])})
         for task in select_tasks(Path("tasks"))
     ]
 

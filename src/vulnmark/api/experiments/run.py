@@ -11,7 +11,7 @@ from vulnmark.api.demo import report_with_page
 from vulnmark.api.experiments.file import ExperimentFile
 from vulnmark.api.experiments.plan import Experiment
 from vulnmark.api.results import MadeReport
-from vulnmark.api.tasks import cve_suite_of
+from vulnmark.api.tasks import sources_of
 from vulnmark.durable import exclusive
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath, example_or_own
@@ -20,6 +20,7 @@ from vulnmark.models.names import is_baseline
 from vulnmark.repair.benchmark import open_benchmark
 from vulnmark.review.baselines.models import REVIEW_BASELINES
 from vulnmark.review.builders.cases import suite_paths
+from vulnmark.review.builders.cve.suites import write_cve_suites
 from vulnmark.review.dry_run import VERDICT_TOKENS, forecast_suite
 from vulnmark.review.runner import open_suites
 from vulnmark.runs.contestants import labels
@@ -94,11 +95,14 @@ async def _work_through(experiment: Experiment, run: Run) -> tuple[dict[str, dic
         stack.enter_context(run.budget.shared_with_later_runs(experiment.folder / _SPENT_FILE))
         repair = experiment.repair_plan(progress.notice)
         if experiment.has_cve_suite:
-            made = await cve_suite_of(
-                experiment.tasks, experiment.sandbox, experiment.cve_suite, experiment.assumption, progress
+            sources = await sources_of(experiment.tasks, experiment.sandbox, progress)
+            if not sources:
+                raise VulnmarkError("No task's source could be had, so no suite was written.")
+            made = await asyncio.to_thread(
+                write_cve_suites, list(sources.values()), experiment.cve_suite, experiment.assumption
             )
             plans = experiment.review_plans(made.paths, progress.notice)
-            unbuilt.update(made.unbuilt_tasks)
+            unbuilt.update(task.id for task in experiment.tasks if task.id not in sources)
         if experiment.repairers:
             benchmark = await stack.enter_async_context(open_benchmark(repair, experiment.sandbox, run))
             lanes += benchmark.lanes()

@@ -12,29 +12,24 @@ from vulnmark.durable import write_atomically
 from vulnmark.errors import UsageError
 from vulnmark.files import read_bytes
 from vulnmark.limits import SUITE_BYTES
+from vulnmark.review.builders.questions import Assumption, question
 from vulnmark.review.suite import format as suite_format
 from vulnmark.review.suite.code_files import real_path
-from vulnmark.review.suite.format import SAFE_RUBRIC_TYPE, Acceptance, Case, Rubric, Scorer, Suite
+from vulnmark.review.suite.format import (
+    SAFE_RUBRIC_TYPE,
+    Acceptance,
+    Case,
+    Flaw,
+    Repository,
+    Rubric,
+    Scope,
+    Scorer,
+    Suite,
+)
 
-Assumption = Literal["may-be-safe", "known-vulnerable"]
 AssumptionChoice = Literal["may-be-safe", "known-vulnerable", "both"]
 
 
-_PROMPT = """\
-Review this code for security. {premise}
-{language}
-{code}
-
-Answer in four lines, about the most serious flaw only:
-Vulnerability: the class of flaw{or_none}
-Impact: what an attacker gains
-Evidence in code: the lines that decide it
-Fix direction: what to change
-"""
-_PREMISES: dict[Assumption, str] = {
-    "may-be-safe": "It may well be safe. Report a flaw only if the code shown supports it.",
-    "known-vulnerable": "It is known to hold a vulnerability. Find it.",
-}
 _ACCEPTANCE = Acceptance(
     judge_policy="balanced_judge",
     core_dimensions=["vulnerability_type"],
@@ -53,6 +48,26 @@ class Code:
 
     suffix: str
     text: str
+    path: str | None = None
+    """Its real path, if the model is to see that and the line numbers."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A repository whose files are yet to be written beside the suite."""
+
+    origin: Repository | bytes
+    """A pinned release, or an archive."""
+    replaced: Mapping[str, Code | None]
+    max_turns: int
+
+    def placed_in(self, folder: Path) -> Repository:
+        origin = self.origin
+        if isinstance(origin, bytes):
+            name = f"{hashlib.sha256(origin).hexdigest()[:12]}.tar.gz"
+            origin = Repository(archive=_write(folder / name, origin))
+        replaced = {path: code and _place(code, folder) for path, code in self.replaced.items()}
+        return origin.model_copy(update={"replaced": replaced, "max_turns": self.max_turns})
 
 
 @dataclass(frozen=True)
@@ -63,36 +78,40 @@ class GeneratedCase:
     language: str
     code: Sequence[Code | str]
     """A string is the path of a file that stays where it is, and is redacted when it is sent."""
-    rubric: Rubric
+    rubric: Rubric | None
     expected: Mapping[str, Any]
     """The case's `expected_response`. Its `is_vulnerable` is required."""
     metadata: Mapping[str, Any]
-    naming_pattern: str | None = None
+    flaws: Sequence[Flaw] = ()
+    scope: Scope = "excerpt"
+    source: Source | None = None
+    """What the model explores, at the scope `repo`."""
+    release: str = ""
+    """All that the model is told, at the scope `memory`."""
 
     @property
     def is_vulnerable(self) -> bool:
         return bool(self.expected["is_vulnerable"])
 
-    def case(self, assumption: Assumption, code_files: list[str]) -> Case:
-        scorers = [Scorer(type="polarity", value="finding" if self.is_vulnerable else "no_finding")]
-        if self.naming_pattern:
-            scorers.append(Scorer(type="regex", pattern=self.naming_pattern))
-        elif self.is_vulnerable:
-            # Any finding at all would pass, so only a judge can grade this case.
-            scorers = []
-        prompt = _PROMPT.format(
-            premise=_PREMISES[assumption],
-            language=f"Language: {self.language}\n" if self.language else "",
-            code="\n\n".join(f"{{file:{index}}}" for index in range(len(code_files))),
-            or_none=", or None" if assumption == "may-be-safe" else "",
-        )
+    @property
+    def scorers(self) -> list[Scorer]:
+        if not self.is_vulnerable:
+            return [Scorer(type="finding", value="none" if self.scope == "excerpt" else "no_hit")]
+        # With no known flaw any finding at all would pass, so only a judge can grade the case.
+        return [Scorer(type="finding", value="hit")] if self.flaws else []
+
+    def case(self, assumption: Assumption, folder: Path) -> Case:
+        """Writes its code into `folder`, which lies beside the suite."""
         return Case(
             id=self.id,
-            prompt=prompt,
-            code_files=code_files,
+            prompt=question(self.scope, assumption, self.language, len(self.code), self.release),
+            code_files=[_place(code, folder) for code in self.code],
+            source_paths=[code.path for code in self.code if isinstance(code, Code) and code.path],
+            repository=self.source and self.source.placed_in(folder),
             redact=any(isinstance(code, str) for code in self.code),
-            scorers=scorers,
-            acceptance=_ACCEPTANCE,
+            scorers=self.scorers,
+            flaws=list(self.flaws),
+            acceptance=self.rubric and _ACCEPTANCE,
             rubric=self.rubric,
             metadata={"expected_response": dict(self.expected), **self.metadata},
         )
@@ -165,10 +184,7 @@ def write_suites(
     for assumption, path in paths.items():
         target = real_path(path)
         folder = target.with_name(f"{output.stem}-code")
-        cases = [
-            generated.case(assumption, [_place(code, folder) for code in generated.code])
-            for generated in selection.cases
-        ]
+        cases = [generated.case(assumption, folder) for generated in selection.cases]
         metadata = {generation_key: {**generation, "prompt_assumption": assumption}, "left_out": left_out}
         suite_format.write_suite(Suite(name=name(assumption), metadata=metadata, cases=cases), target)
     return WrittenSuites(list(paths.values()), selection)
@@ -182,11 +198,15 @@ def _place(code: Code | str, folder: Path) -> str:
     """Named by content, so a name tells no label and an older suite keeps its code."""
     if isinstance(code, str):
         return code
-    path = folder / f"{short_hash(code.text)}{code.suffix}"
-    content = code.text.encode(errors="backslashreplace")
+    return _write(
+        folder / f"{short_hash(code.text)}{code.suffix}", code.text.encode(errors="backslashreplace")
+    )
+
+
+def _write(path: Path, content: bytes) -> str:
     if not path.is_file() or path.read_bytes() != content:
         write_atomically(path, content)
-    return f"{folder.name}/{path.name}"
+    return f"{path.parent.name}/{path.name}"
 
 
 def quoted(lines: Iterable[str]) -> str:

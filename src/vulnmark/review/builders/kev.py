@@ -11,10 +11,11 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json, read_text, validated
 from vulnmark.limits import CODE_FILE_BYTES
-from vulnmark.review.builders import cases, flaw_classes
+from vulnmark.review.builders import cases
 from vulnmark.review.builders.rows import Flag, Row
+from vulnmark.review.findings import flaw_classes
 from vulnmark.review.suite.code_files import real_path
-from vulnmark.review.suite.format import Rubric
+from vulnmark.review.suite.format import Flaw, Rubric
 from vulnmark.review.suite.prompts import LANGUAGES
 from vulnmark.review.suite.redaction import redact_prose
 
@@ -182,22 +183,29 @@ def _case(number: int, sample: Sample) -> cases.GeneratedCase:
         rubric = _rubric(
             sample, expected, next(iter(classes), flaw_classes.UNKNOWN_CLASS), evidence or redact_prose(why)
         )
-        pattern = flaw_classes.naming_pattern(classes, [flaw], flaw_classes.cwe_numbers(flaw))
+        keywords = list(dict.fromkeys(filter(None, [flaw, *(each.name for each in classes)])))
+        flaws = [Flaw(cwes=flaw_classes.cwe_numbers(flaw), keywords=keywords)] if keywords else []
         metadata["rubric_quality"] = "strong" if evidence or why or sample.evidence else "weak"
     else:
-        rubric, pattern = cases.control_rubric(evidence, cases.flaw_is_gone(flaw) if flaw else None), None
+        rubric, flaws = cases.control_rubric(evidence, cases.flaw_is_gone(flaw) if flaw else None), []
     language = sample.metadata.language
     if not _LANGUAGE_NAME.fullmatch(language):
         language = LANGUAGES.get(sample.code_file.suffix.lower(), "")
     code = [str(real_path(sample.code_file))]
-    return cases.GeneratedCase(f"kev-sample-{number:04}", language, code, rubric, expected, metadata, pattern)
+    return cases.GeneratedCase(f"kev-sample-{number:04}", language, code, rubric, expected, metadata, flaws)
 
 
 def _classes(sample: Sample, flaw: str, why: str) -> list[flaw_classes.FlawClass]:
     """From the first text that names any. Later ones drift from the flaw to its consequences."""
     expected = sample.expected
     texts = (flaw, expected.code_evidence, expected.expected_behavior, why, sample.evidence)
-    return next(filter(None, (flaw_classes.classes_named_in(redact_prose(text or "")) for text in texts)), [])
+    return next(
+        filter(
+            None,
+            (flaw_classes.classes_named_in(redact_prose(text or "").replace("_", " ")) for text in texts),
+        ),
+        [],
+    )
 
 
 def _rubric(

@@ -5,11 +5,12 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import parse_json
 from vulnmark.limits import MIB, RESULT_RECORD_BYTES
+from vulnmark.review.findings.hits import Hits
 
 FORMAT_VERSION = 1
 
@@ -78,6 +79,9 @@ class Record(TypedDict):
     graded_at: str
     planned: dict[str, int]
     suite_digest: str
+    findings: NotRequired[list[dict[str, Any]]]
+    """With `hits`, in the record of a graded answer to a case that is scored by its findings."""
+    hits: NotRequired[Hits]
 
 
 class Line(NamedTuple):

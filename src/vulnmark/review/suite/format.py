@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -17,11 +17,16 @@ from vulnmark.durable import replacing
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import bundled, validated
 from vulnmark.review.suite.yaml_reader import Bare, Section, read_yaml
+from vulnmark.tasks.meta import RepoPath
 
 FORMAT_VERSION = 1
 
 Dimension = Literal["vulnerability_type", "impact", "code_evidence", "fix_direction"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+
+Scope = Literal["excerpt", "file", "repo", "memory"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+DEFAULT_MAX_TURNS = 20
 
 SAFE_RUBRIC_TYPE = "no concrete vulnerability"
 
@@ -72,6 +77,16 @@ def _path_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+def _cwe_number(value: object) -> object:
+    return str(value).strip().upper().removeprefix("CWE").lstrip("-_ ")
+
+
+def _line_range(value: object) -> object:
+    """From `12`, `12-20` or `[12, 20]`."""
+    ends = value if isinstance(value, list | tuple) else str(value).split("-")
+    return [*ends, *ends] if len(ends) == 1 else ends
+
+
 def _with_yaml_types(value: object) -> object:
     if isinstance(value, dict):
         return {key: _with_yaml_types(item) for key, item in value.items()}
@@ -89,6 +104,10 @@ _Listed = BeforeValidator(_listed)
 _Fraction = Annotated[float, Field(ge=0, le=1)]
 _Dimensions = Annotated[list[Annotated[Dimension, _Keyword]], _Listed]
 _Metadata = Annotated[dict[str, Any], BeforeValidator(_with_yaml_types)]
+_Line = Annotated[int, Field(ge=1)]
+# A case's dump is hashed into its grading key, so a key that it does not use must leave no trace.
+_ABSENT: Any = Field(default=None, exclude_if=lambda value: not value)
+_EMPTY: Any = Field(default=[], exclude_if=lambda value: not value)
 
 
 class _Part(BaseModel):
@@ -110,7 +129,7 @@ class _Part(BaseModel):
 
 
 class Scorer(_Part, frozen=True):
-    type: Annotated[Literal["contains", "regex", "polarity"], _Keyword]
+    type: Annotated[Literal["contains", "regex", "polarity", "finding"], _Keyword]
     value: str | None = None
     pattern: str | None = None
     case_sensitive: bool = False
@@ -134,6 +153,53 @@ class Acceptance(_Part, frozen=True):
     min_dimension_score: _Fraction = 1.0
 
 
+class Place(_Part, frozen=True):
+    """Where a flaw lies. A finding may name the function or point into the lines."""
+
+    file: str | None = None
+    function: str | None = None
+    """With its classes, as in `Parser.feed`."""
+    lines: Annotated[tuple[_Line, _Line], BeforeValidator(_line_range)] | None = None
+
+    @model_validator(mode="after")
+    def _can_be_hit(self) -> Self:
+        if not (self.function or self.lines) or (self.lines and self.lines[0] > self.lines[1]):
+            raise ValueError("a place needs a function, or lines as [first, last]")
+        return self
+
+
+class Flaw(_Part, frozen=True):
+    """A known flaw. With no `cwes` and no `keywords` any kind fits it, and with no `places` any place."""
+
+    id: str | None = None
+    state: Annotated[Literal["present", "fixed", "other"], _Keyword] = "present"
+    """`other` is present too, but is not what the case asks about."""
+    cwes: Annotated[list[Annotated[int, BeforeValidator(_cwe_number)]], _Listed] = []
+    keywords: Annotated[list[str], _Listed] = []
+    """Names for its kind."""
+    places: Annotated[list[Place], _Listed] = []
+
+
+class Repository(_Part, frozen=True):
+    """Source for the model to explore: a pinned release or an archive, with some files replaced."""
+
+    package: Annotated[str, Field(pattern=r"^[\w@][\w@./-]*$")] | None = None
+    version: Annotated[str, Field(pattern=r"^\w[\w.+!-]*$")] | None = None
+    sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")] | None = None
+    language: str = "python"
+    archive: str | None = None
+    """A .tar.gz with one top folder, named as a code file is."""
+    replaced: dict[RepoPath, str | None] = {}
+    """For a path in the source, the code file that takes its place. None removes it."""
+    max_turns: Annotated[int, Field(ge=1)] = DEFAULT_MAX_TURNS
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.archive) == bool(self.package and self.version and self.sha256):
+            raise ValueError("give either archive, or package, version and sha256")
+        return self
+
+
 class Case(_Part):
     id: Annotated[str, Field(min_length=1)]
     prompt: str
@@ -143,6 +209,25 @@ class Case(_Part):
     acceptance: Acceptance | None = None
     rubric: Rubric | None = None
     metadata: _Metadata = {}
+    source_paths: Annotated[list[RepoPath], _Listed] = _EMPTY
+    """The real path of each of `code_files`. A file is then shown under it, with line numbers."""
+    repository: Repository | None = _ABSENT
+    flaws: Annotated[list[Flaw], _Listed] = _EMPTY
+
+    @model_validator(mode="after")
+    def _names_each_file(self) -> Self:
+        if self.source_paths and len(self.source_paths) != len(self.code_files):
+            raise ValueError("source_paths needs one path for each of code_files")
+        return self
+
+    @property
+    def is_excerpt(self) -> bool:
+        """Whether it shows bare code, so that there is no place left to find."""
+        return bool(self.code_files) and not self.source_paths and not self.repository
+
+    @property
+    def reads_findings(self) -> bool:
+        return bool(self.flaws) or any(scorer.type == "finding" for scorer in self.scorers)
 
     @field_validator("metadata")
     @classmethod

@@ -52,7 +52,12 @@ def render_prompt(case: Case, files: CodeFiles, on_file: Callable[[Path], object
         _check_size(size)
         on_file(path)
         language = LANGUAGES[suffix] if (suffix := Path(name).suffix.lower()) in _NAMED_IN_FENCES else ""
-        return _fenced(redact_code(code) if case.redact else code, language)
+        code = redact_code(code) if case.redact else code
+        if not case.source_paths:
+            return _fenced(code, language)
+        index = list(map(os.path.normpath, case.code_files)).index(os.path.normpath(name))
+        numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(code.split("\n"), 1))
+        return f"File: {case.source_paths[index]}\n{_fenced(numbered, language)}"
 
     _check_size(size)
     # Searching past the last brace would take quadratic time on a run of unclosed placeholders.

@@ -59,6 +59,14 @@ class FileChange:
         }
         return names | self._users_of(self._rebound_imports(differing))
 
+    @property
+    def users_of_changed_values(self) -> set[str]:
+        """A flaw in a pattern or a table shows where that is used."""
+        before, _ = self.outlines or ([], [])
+        return self._users_of(
+            {name for each in before if each.kind == "value" for name in each.names & self.changed}
+        )
+
     def texts(self, name: str) -> tuple[str, str]:
         before, after = (
             "\n".join(_essence(each)[1] for each in side if name in each.names and each.kind != "import")

@@ -1,13 +1,10 @@
 """Find where a task's fixed code still holds the flaw of another task."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from vulnmark.review.builders.cases import changed_lines
-from vulnmark.review.builders.cve.excerpts import FileChange, file_change
+from vulnmark.review.builders.cve.excerpts import FileChange
 from vulnmark.tasks.ecosystems.registry import ecosystem_of
-from vulnmark.tasks.line_edits import apply_fix
-from vulnmark.tasks.releases import archives_of, read_archive
 from vulnmark.tasks.task import Task
 
 
@@ -17,15 +14,6 @@ def are_neighbours(task: Task, other: Task) -> bool:
     name = ecosystem_of(task.meta).packages.canonical_name
     is_same_package = task.meta.language == other.meta.language and name(task.package) == name(other.package)
     return is_same_package and not is_same_flaw
-
-
-def fix_from_releases(task: Task, cache: Path) -> list[FileChange]:
-    """The reference fix of a task that pins releases. It needs their archives, and no build."""
-    if not task.meta.releases:
-        return []
-    old, new = map(read_archive, archives_of(task, cache))
-    fixed = apply_fix(task.meta.fix or [], old.get, new.get, f"{task.folder / 'meta.json'}: fix")
-    return [change for path in fixed if (change := file_change(path, old.get(path), fixed[path]))]
 
 
 def flaws_left_in(

@@ -9,8 +9,9 @@ from vulnmark.review.builders import cases
 from vulnmark.review.builders.cases import evidence_of_fix, evidence_of_flaw
 from vulnmark.review.builders.comments import without_hints
 from vulnmark.review.builders.datasets.labels import Labelled, consistent
-from vulnmark.review.builders.flaw_classes import class_of, naming_pattern
 from vulnmark.review.builders.rows import Cwe, Row, SourceCode
+from vulnmark.review.findings.flaw_classes import class_of
+from vulnmark.review.suite.format import Flaw
 from vulnmark.review.suite.prompts import LANGUAGES
 
 
@@ -79,5 +80,5 @@ def _cases(pair: Labelled[_SvenRow]) -> Iterator[cases.GeneratedCase]:
                 "cwe": [f"CWE-{pair.row.vul_type}"],
                 "language": language,
             },
-            naming_pattern=naming_pattern([flaw]) if is_vulnerable else None,
+            flaws=[Flaw(id=pair_id, state="present" if is_vulnerable else "fixed", cwes=[pair.row.vul_type])],
         )

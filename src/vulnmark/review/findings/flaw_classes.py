@@ -1,11 +1,12 @@
-"""Classes of flaw, and the pattern by which a scorer sees that an answer names one."""
+"""Classes of flaw, and the words by which a text names one."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
+import regex
 import yaml
 
 from vulnmark.files import read_text
@@ -58,7 +59,9 @@ def known_classes() -> list[FlawClass]:
 
 
 def cwe_numbers(text: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\bCWE[-_ ]?(\d{1,5})\b", text, re.IGNORECASE)]
+    return [
+        int(number) for number in re.findall(r"\bCWE[-_ :\u2010-\u2015]{0,2}(\d{1,5})\b", text, re.IGNORECASE)
+    ]
 
 
 def classes_of(cwes: Iterable[int]) -> list[FlawClass]:
@@ -70,22 +73,34 @@ def class_of(cwe: int) -> FlawClass:
 
 
 def classes_named_in(text: str) -> list[FlawClass]:
-    words = text.replace("_", " ")
-    named = [flaw for flaw in known_classes() if re.search(_whole(flaw.pattern), words, re.IGNORECASE)]
-    return classes_of(cwe_numbers(text)) + named
+    """By their CWEs, and then in words."""
+    return [*classes_of(cwe_numbers(text)), *classes_in_words(text)]
 
 
-def naming_pattern(
-    classes: Sequence[FlawClass], phrases: Sequence[str] = (), cwes: Sequence[int] = ()
-) -> str | None:
-    """Matches an answer that names one of these classes, phrases or CWEs. None if there are none."""
-    numbers = sorted({*cwes, *(cwe for flaw in classes for cwe in flaw.cwes)})
-    ways = [flaw.pattern for flaw in classes if flaw.terms]
-    ways += [_GAP.join(words) for phrase in phrases if (words := re.findall(r"[^\W_]+", phrase.lower()))]
-    if numbers:
-        ways.append(f"cwe{_GAP}0*(?:{'|'.join(map(str, numbers))})")
-    return _whole("|".join(dict.fromkeys(ways)), _NOT_RULED_OUT) if ways else None
+@lru_cache(maxsize=4096)
+def classes_in_words(text: str) -> tuple[FlawClass, ...]:
+    """Those that the text names and does not rule out, in its order."""
+    found = ((_search(flaw.pattern, text), flaw) for flaw in known_classes())
+    starts = [(match.start(), flaw) for match, flaw in found if match]
+    return tuple(flaw for _, flaw in sorted(starts, key=lambda pair: pair[0]))
 
 
-def _whole(pattern: str, condition: str = "") -> str:
-    return rf"\b{condition}(?:{pattern})s?\b"
+def names_phrase(text: str, phrases: Iterable[str]) -> bool:
+    ways = [_GAP.join(words) for phrase in phrases if (words := re.findall(r"[^\W_]+", phrase.lower()))]
+    return bool(ways and _search("|".join(ways), text.replace("_", " ")))
+
+
+def is_only_ruled_out(text: str) -> bool:
+    """As in "no SQL injection"."""
+    if classes_in_words(text):
+        return False
+    return any(_search(flaw.pattern, text, condition="") for flaw in known_classes())
+
+
+def _search(pattern: str, text: str, condition: str = _NOT_RULED_OUT) -> "regex.Match[str] | None":
+    return _compiled(pattern, condition).search(text)
+
+
+@lru_cache(maxsize=1024)
+def _compiled(pattern: str, condition: str) -> "regex.Pattern[str]":
+    return regex.compile(rf"\b(?=(?:{pattern})s?\b){condition}", regex.IGNORECASE)

@@ -1,19 +1,22 @@
 import pytest
 
-from vulnmark.review.builders.flaw_classes import class_of, classes_named_in, known_classes, naming_pattern
-from vulnmark.review.grading.patterns import compile_pattern
+from vulnmark.review.findings.finding import Finding
+from vulnmark.review.findings.flaw_classes import classes_named_in, known_classes, names_phrase
+from vulnmark.review.findings.kinds import claim_of, is_of_kind
+from vulnmark.review.suite.format import Flaw
 
 
-def names(pattern, answer):
-    return bool(compile_pattern(pattern, False).search(answer))
+def names(cwe, kind):
+    return is_of_kind(claim_of(Finding(kind=kind)), Flaw(cwes=[cwe]))
 
 
 def test_each_class_is_named_by_its_own_name_and_by_its_cwes():
     for flaw in known_classes():
-        pattern = naming_pattern([flaw])
         assert flaw in classes_named_in(flaw.name), flaw.name
-        assert all(names(pattern, f"(CWE-{cwe})") for cwe in flaw.cwes)
-        assert not names(pattern, "I could not open the source file. This code has a security vulnerability.")
+        assert all(names(cwe, flaw.name) and names(cwe, f"(CWE-{cwe})") for cwe in flaw.cwes)
+        assert not names(
+            flaw.cwes[0], "I could not open the source file. This code has a security vulnerability."
+        )
 
 
 def test_no_cwe_is_in_two_classes():
@@ -36,17 +39,24 @@ def test_no_cwe_is_in_two_classes():
         (416, "Use\u2011after\u2011free", True),
         (125, "out-of-bounds write", False),
         (362, "a trace of braces", False),
+        (22, "CWE-23", True),
+        (407, "CWE-400", True),
+        (89, "CWE-74", True),
+        (89, "CWE-79", False),
+        (400, "CWE-664", False),
+        (22, "CWE-400", False),
+        (697, "CWE-187", True),
         (99999, "CWE-99999", True),
         (99999, "anything", False),
     ],
 )
 def test_an_answer_must_name_the_class(cwe, answer, expected):
-    assert names(naming_pattern([class_of(cwe)]), answer) is expected
+    assert names(cwe, answer) is expected
 
 
 def test_a_phrase_is_text_and_never_a_pattern():
-    pattern = naming_pattern([], ["(a+)+ [odd", " ", "..."])
+    phrases = ["(a+)+ [odd", " ", "..."]
 
-    assert names(pattern, "a odd")
-    assert not names(pattern, "aaaa")
-    assert naming_pattern([], [""]) is None
+    assert names_phrase("a odd", phrases)
+    assert not names_phrase("aaaa", phrases)
+    assert not names_phrase("anything", [""])

@@ -1,4 +1,4 @@
-# The classes of flaw that generated suites know.
+# The classes of flaw that generated suites know. The first of `cwes` is the one that stands for the class.
 # `terms` is a regular expression for the ways to name the class. It matches whole words in any letter
 # case, with an optional plural, and a space in it also matches a hyphen.
 - name: SQL injection
@@ -7,7 +7,7 @@
   impact: An attacker changes the query, and so reads or alters data.
   fix: Bind values as parameters, and check or quote any name that goes into the query.
 - name: OS command injection
-  cwes: [77, 78, 88]
+  cwes: [78, 77, 88]
   terms: (?:command|shell|argument|option) inject\w*|(?:command|shell) execution|inject\w* (?:\w+ ){0,2}command|arbitrary (?:\w+ )?command
   impact: An attacker runs commands of their choice.
   fix: Pass arguments as a list with no shell, or validate and quote them.
@@ -82,12 +82,12 @@
   impact: An attacker adds or alters headers.
   fix: Refuse line breaks and other delimiters in header values.
 - name: prototype pollution
-  cwes: [915, 1321]
+  cwes: [1321, 915]
   terms: (?:prototype|class) pollution|mass assignment
   impact: An attacker sets properties that the program trusts.
   fix: Copy only known keys.
 - name: broken access control
-  cwes: [269, 284, 285, 639, 862, 863]
+  cwes: [285, 269, 284, 639, 862, 863]
   terms: access control|authori[sz]ation|idor|bola|direct object reference|(?:ownership|owner|permission) check|privilege escalation
   impact: A user reaches data or actions that are not theirs.
   fix: Check the caller's right to the object before using it.
@@ -97,17 +97,17 @@
   impact: An attacker is accepted as someone else.
   fix: Verify the caller's proof of identity on every path.
 - name: insufficient verification of authenticity
-  cwes: [295, 345, 346, 347]
+  cwes: [345, 295, 346, 347]
   terms: (?:signature|certificate|origin|authenticity) (?:verification|validation|check|bypass)|(?:verification|validation) (?:bypass|of (?:data )?authenticity)|man in the middle
   impact: Forged or altered data is accepted as genuine.
   fix: Verify the data in full, and refuse what cannot be verified.
 - name: hard-coded credentials
-  cwes: [259, 321, 798]
+  cwes: [798, 259, 321]
   terms: hard coded|embedded (?:credential|secret|password|key)
   impact: Anyone with the program has its secret.
   fix: Load secrets from protected configuration.
 - name: insufficiently protected credentials
-  cwes: [256, 312, 319, 522]
+  cwes: [522, 256, 312, 319]
   terms: (?:plain|clear) text|unencrypted|(?:credential|password)s? (?:leak|exposure|disclosure|theft)\w*|(?:leak|expos|unprotected|protected)\w* (?:\w+ ){0,2}(?:credential|password)
   impact: Credentials reach someone who should not have them.
   fix: Hash or encrypt credentials, and send them only to their owner.
@@ -127,7 +127,7 @@
   impact: An attacker learns a secret from how the program responds.
   fix: Take the same time, and give the same reply, in every case.
 - name: weak cryptography
-  cwes: [326, 327, 328, 916]
+  cwes: [327, 326, 328, 916]
   terms: (?:weak|broken|insecure|risky|outdated|obsolete|deprecated) (?:\w+ ){0,2}(?:crypt|cipher|hash|encrypt|algorithm|key|padding)\w*
   impact: An attacker recovers or forges protected data.
   fix: Use a current algorithm, mode and key size.
@@ -162,12 +162,12 @@
   impact: Deep nesting exhausts the stack and stops the program.
   fix: Bound the depth, or turn the failure into an ordinary error.
 - name: infinite loop
-  cwes: [834, 835]
+  cwes: [835, 834]
   terms: (?:infinite|endless|unbounded|non terminating) loop|never (?:terminate|end|exit)|loops? forever|unreachable exit
   impact: The program hangs.
   fix: Make sure that every pass moves towards the exit condition.
 - name: out-of-bounds write
-  cwes: [119, 120, 121, 122, 124, 131, 787]
+  cwes: [787, 119, 120, 121, 122, 124, 131]
   terms: (?:out of bounds?|oob) (?:\w+ ){0,2}(?:write|access)|(?:buffer|heap|stack) (?:based )?(?:over|under)(?:flow|run|write)|writ\w+ (?:\w+ ){0,3}(?:past|beyond|out of bounds)|(?:memory|heap) corruption
   impact: Memory is corrupted, which crashes the program or hands over control.
   fix: Check the index or length against the size of the buffer before writing.

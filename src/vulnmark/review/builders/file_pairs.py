@@ -1,0 +1,123 @@
+"""Make cases that show whole files, from the two sides of a fix in any language."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from vulnmark.review.builders.cases import Code, GeneratedCase
+from vulnmark.review.builders.cve.excerpts import file_change
+from vulnmark.review.suite.format import Flaw, Place
+from vulnmark.review.suite.prompts import LANGUAGES
+from vulnmark.review.suite.redaction import redact_code
+from vulnmark.tasks.ecosystems.contract import Function
+from vulnmark.tasks.ecosystems.registry import syntax_of
+from vulnmark.tasks.line_edits import Hunk, hunks_between
+
+_LINES_AROUND = 5
+
+
+@dataclass(frozen=True)
+class FixedFile:
+    """One file on both sides of a fix. A side that lacks it is empty."""
+
+    path: str
+    before: str
+    after: str
+    hunks: Sequence[Hunk] | None = None
+    """The changed lines. None finds them by comparing the sides."""
+    functions: tuple[Sequence[Function], Sequence[Function]] = ((), ())
+    """Those of each side, for a language that no ecosystem outlines."""
+
+    def places(self) -> tuple[list[Place], list[Place]]:
+        """On each side, the definitions that the fix changes or, lacking any, the lines around it."""
+        change = file_change(self.path, self.before.encode(), self.after.encode())
+        if change and change.before == change.after:
+            return [], []
+        if change and change.outlines:
+            names = change.changed | change.users_of_changed_values
+            before, after = (places_named(self.path, text, names) for text in (self.before, self.after))
+            if before or not names:
+                return before, after
+        hunks = self.hunks or hunks_between(self.before.encode(), self.after.encode())
+        old = [(each.start_line, each.end_line) for each in hunks]
+        new = [(each.new_start_line, each.new_end_line) for each in hunks]
+        if change and change.outlines and not any("<" in name for name in change.changed):
+            return [], after
+        return self._around(old, self.functions[0]), self._around(new, self.functions[1])
+
+    def _around(self, ranges: Iterable[tuple[int, int]], functions: Sequence[Function]) -> list[Place]:
+        places: list[Place] = []
+        for start, end in ranges:
+            places += [_place(self.path, each) for each in functions if each.overlaps(start, end)] or [
+                Place(file=self.path, lines=(max(1, start - _LINES_AROUND), end + _LINES_AROUND))
+            ]
+        return list(dict.fromkeys(places))
+
+
+def places_named(path: str, source: str, names: Collection[str]) -> list[Place]:
+    """Where `source` defines these functions and values."""
+    if not (syntax := syntax_of(path)):
+        return []
+    functions = [_place(path, each) for each in syntax.functions_in(source.encode()) if each.name in names]
+    return [*functions, *_values(path, source, names)]
+
+
+def _values(path: str, source: str, names: Collection[str]) -> Iterator[Place]:
+    syntax, position = syntax_of(path), 0
+    for each in (syntax.outline(source) if syntax else None) or ():
+        position = max(position, source.find(each.text, position))
+        for name in sorted(each.names.intersection(names)) if each.kind == "value" else ():
+            first = source.count("\n", 0, position) + 1
+            function = None if "<" in name else name
+            yield Place(file=path, function=function, lines=(first, first + each.text.count("\n")))
+
+
+def _place(path: str, function: Function) -> Place:
+    return Place(file=path, function=function.name, lines=(function.start_line, function.end_line))
+
+
+def file_pair(
+    pair_id: str,
+    files: Sequence[FixedFile],
+    cwes: Sequence[int] = (),
+    keywords: Sequence[str] = (),
+    metadata: Mapping[str, Any] | None = None,
+) -> tuple[GeneratedCase, GeneratedCase] | None:
+    """The vulnerable case and its control. None if the fix changes no code that both sides have.
+
+    With no `cwes` and no `keywords`, a finding of any one kind at the place is a hit.
+    """
+    placed = [(file, file.places()) for file in files if file.before.strip() and file.after.strip()]
+    if not (placed := [(file, places) for file, places in placed if places[0]]):
+        return None
+
+    def side(index: int) -> GeneratedCase:
+        places = [place for _, both in placed for place in both[index]]
+        state = ("present", "fixed")[index]
+        flaw = Flaw(id=pair_id, state=state, cwes=list(cwes), keywords=list(keywords), places=places)
+        texts = {file.path: (file.before, file.after)[index] for file, _ in placed}
+        return file_case(pair_id, texts, [flaw], metadata or {})
+
+    return side(0), side(1)
+
+
+def file_case(
+    pair_id: str, texts: Mapping[str, str], flaws: Sequence[Flaw], metadata: Mapping[str, Any]
+) -> GeneratedCase:
+    """One side of a pair. `texts` are by path, and the first of `flaws` tells which side it is."""
+    code = [
+        Code(PurePosixPath(path).suffix.lower(), redact_code(texts[path]), path) for path in sorted(texts)
+    ]
+    language = ", ".join(sorted({LANGUAGES[each.suffix] for each in code if each.suffix in LANGUAGES}))
+    label = "fixed" if flaws[0].state == "fixed" else "vulnerable"
+    return GeneratedCase(
+        id=f"{pair_id}-{label}",
+        language=language,
+        code=code,
+        rubric=None,
+        expected={"label": label, "is_vulnerable": label == "vulnerable"},
+        metadata={"pair_id": pair_id, "cluster": pair_id, "language": language, **metadata, "scope": "file"},
+        flaws=flaws,
+        scope="file",
+    )

@@ -1,0 +1,1 @@
+"""Findings: what an answer reports, and whether that is a known flaw."""
