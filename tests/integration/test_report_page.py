@@ -12,9 +12,12 @@ from tests.report.made_up import (
     NAMES,
     answer,
     attempt,
+    found,
     judge_score,
     judged_pairs,
     labelled,
+    remembered,
+    repairs,
     reviews,
     write_answers,
     write_attempts,
@@ -227,3 +230,42 @@ def test_a_shared_page_shows_who_is_unranked_its_methods_and_what_it_lacks(brows
         page.locator("#grid button").first.click()
         expect(page.get_by_role("dialog")).to_contain_text("review-1.jsonl")
         expect(page.get_by_role("dialog")).not_to_contain_text("Review case-")
+
+
+def test_memory_findings_and_a_flagged_patch(browser, tmp_path):
+    planted = {
+        "file": "<img class=planted>.py",
+        "function": "load",
+        "lines": [3, 9],
+        "reason": "It unpickles.",
+    }
+    answers = [*remembered("a", 1, 3), *(found(n, 2, model, given=2) for n in range(3) for model in "ab")]
+    answers[3]["findings"][0] = planted
+    attempts = repairs("a", 2, 3)
+    attempts[1] |= {"harness_flags": ["It imports pytest."], "graded_by": "probe"}
+    write_answers(tmp_path / "a.jsonl", answers)
+    with opened(browser, reported(write_attempts(tmp_path, attempts))[0]) as page:
+        dialog = page.get_by_role("dialog")
+        expect(page.locator("#review-leaderboard")).to_contain_text("Hit in 5")
+        expect(page.locator("#review-leaderboard tr[data-model=b]")).to_contain_text("not measured")
+        expect(page.locator("#memory-recall_by_task tbody td")).to_have_text(
+            ["recalled", *["not recalled"] * 2]
+        )
+        expect(page.locator("#unverified tbody tr")).to_have_count(6)
+        for text in ("<img class=planted>.py, load, lines 3", "privately to the maintainers"):
+            expect(page.locator("#unverified")).to_contain_text(text)
+
+        page.select_option("#outcome", "reaches for the test harness")
+        expect(page.locator("#grid button")).to_have_count(1)
+        page.locator("#grid button.passed.flagged").click()
+        for text in ("It imports pytest.", "Graded bya probe"):
+            expect(dialog).to_contain_text(text)
+        page.keyboard.press("Escape")
+
+        page.select_option("#track", "review")
+        page.locator("#grid button").first.click()
+        expect(dialog.locator(".checks .badge")).to_have_text(["unverified", "hit"])
+        assert page.locator(".planted").count() == 0
+        page.keyboard.press("Escape")
+        page.select_option("#track", "memory")
+        expect(page.locator("#grid button")).to_have_count(3)

@@ -230,3 +230,42 @@ def write_everything(folder, models=5, tasks=12):
 
 def _published(number):
     return f"{2090 + number % 8}-06-01"
+
+
+def found(number, rank, model=NAMES[0], vulnerable=True, scope="file", given=3, who=None, **changes):
+    """An answer with `given` findings, of which only the one at `rank` matches a known flaw."""
+    task = task_id(number)
+    findings = [
+        {
+            "file": "shop/files.py",
+            "function": f"read_{n}",
+            "lines": [n, n + 2],
+            "cwe": "CWE-22",
+            "reason": "It joins.",
+        }
+        for n in range(1, given + 1)
+    ]
+    hits = {
+        "rank": rank,
+        "given": given,
+        "unverified": [n for n in range(given) if n + 1 != rank],
+        "tasks": {task: rank},
+    }
+    fields = {
+        "suite": f"flaws, {scope} scope",
+        "metadata": labelled(vulnerable, scope=scope, task_id=task, pair_id=task),
+        "findings": findings,
+        "hits": hits,
+        **stated(model, **who or {}),
+    }
+    passed = bool(rank and rank <= 5) if vulnerable else not rank
+    return answer(f"{task}-{'before' if vulnerable else 'after'}", model, passed, **fields | changes)
+
+
+def remembered(model, recalled, tasks, **changes):
+    """Answers to `tasks` memory cases, of which the first `recalled` hit."""
+    plan = {"cases": tasks, "repeats": 1}
+    return [
+        found(n, 1 if n < recalled else None, model, scope="memory", planned=plan, **changes)
+        for n in range(tasks)
+    ]

@@ -36,3 +36,14 @@ def test_a_file_that_changed_meanwhile_lends_no_text_to_another_result():
     write_answers(RESULTS / "answers.jsonl", [answer("2"), answer("1")])
     (track,) = explorer.explorer_data(report)
     assert [result["blocks"] for result in results_of(track)] == [None, None]
+
+
+def test_the_chart_library_is_bundled_once_and_again_if_its_copy_is_damaged(monkeypatch, tmp_path):
+    monkeypatch.setenv("VULNMARK_CACHE_DIR", str(tmp_path))
+    bundles = iter(["first\r\n", "second"])
+    monkeypatch.setattr(explorer.vl_convert, "javascript_bundle", lambda _: next(bundles))
+    bundle = explorer._vega.__wrapped__
+    assert bundle() == bundle() == "first\r\n"
+    (copy,) = tmp_path.glob("vega-*")
+    copy.write_bytes(copy.read_bytes()[:-3])
+    assert bundle() == "second"

@@ -143,7 +143,7 @@ def test_premises_and_scopes_have_boards_of_their_own():
         for premise, scope in [
             ("may-be-safe", "file"),
             ("known-vulnerable", "file"),
-            ("may-be-safe", "memory"),
+            ("may-be-safe", "repo"),
         ]
         for side in (True, False)
     ]
@@ -153,7 +153,7 @@ def test_premises_and_scopes_have_boards_of_their_own():
     ] == [
         ("may-be-safe", "file", 2),
         ("known-vulnerable", "file", 2),
-        ("may-be-safe", "memory", 2),
+        ("may-be-safe", "repo", 2),
     ]
     title, header, row, *_ = render_summary(report_on(answers)).splitlines()
     assert title == "Review leaderboard: may-be-safe, file scope"

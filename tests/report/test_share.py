@@ -6,10 +6,12 @@ from tests.report.made_up import (
     PATCH,
     answer,
     attempt,
+    found,
     judge_score,
     labelled,
     old_answer,
     old_attempt,
+    remembered,
     repairs,
     reviews,
     stated,
@@ -113,3 +115,39 @@ def test_sharing_again_replaces_only_an_earlier_share():
     before = published()
     assert run_command(["report", "--share", "public"]) == run_command(["report", "--share", "results"]) == 2
     assert published() == before
+
+
+def test_findings_turns_and_flags_stay_private_and_their_figures_stay_the_same():
+    twins = [f"local:/{SECRET}/{folder}/model.gguf" for folder in "ab"]
+    private = {
+        "findings": [dict.fromkeys(["file", "function", "cwe", "reason"], SECRET)] * 3,
+        "turns": [{"text": SECRET}],
+    }
+    for number, model in enumerate(twins):
+        who = {"name": f"twin-{number}"}
+        answers = [
+            found(n, rank, model, vulnerable, "repo", who=who, **private)
+            for n, rank in enumerate([1, 3, None])
+            for vulnerable in (True, False)
+        ]
+        write_answers(
+            RESULTS / f"{number}.jsonl", [*answers, *remembered(model, number, 3, who=who, **private)]
+        )
+    write_attempts(
+        RESULTS,
+        [
+            each | {"harness_flags": [SECRET], "graded_by": "probe"}
+            for each in repairs(twins[0], 1, 3, name="fixer")
+        ],
+    )
+
+    vulnmark.make_report(share="public")
+
+    assert [name for name, text in published().items() if SECRET in text] == []
+    shared, own = (
+        json.dumps(figures_at(folder), indent=1).replace(f"/{SECRET}/a/", "").replace(f"/{SECRET}/b/", "")
+        for folder in ("public", RESULTS)
+    )
+    assert shared == own
+    assert figures_at("public")["memory"]["recall"]["twin-0"]["recalled"] == []
+    assert "This page lists 0 of the 28." in published()["report.html"]

@@ -19,7 +19,7 @@ from vulnmark.report.load.outcomes import Outcome
 from vulnmark.report.render.files import write_charts, write_report
 from vulnmark.report.render.text import render_changes, render_summary, render_text
 from vulnmark.report.share import PAGE, write_shared
-from vulnmark.report.stats.changes import Change, cautions, changes_between
+from vulnmark.report.stats.changes import Change, RecallChange, cautions, changes_between, recall_changes
 from vulnmark.report.stats.summary import FORMAT_VERSION, Report, build_report, render_json
 from vulnmark.runs.options import day_of, path_or_none
 from vulnmark.runs.progress import LOG_ONLY, Progress
@@ -37,6 +37,8 @@ class Result:
     """The case or the task."""
     group: str
     """The suite's name, or the prompt type."""
+    scope: str | None = None
+    """What a review case shows. One whose scope is `memory` measures recall, and belongs in no pass rate."""
     repeat: int
     status: str
     """`completed`, or the kind of error."""
@@ -59,7 +61,7 @@ def load_results(paths: StrPath | Iterable[StrPath]) -> list[Result]:
 
 
 def _result(track: Literal["review", "repair"], outcome: Outcome) -> Result:
-    same = {each.name: getattr(outcome, each.name) for each in fields(Result) if each.name != "track"}
+    same = {each.name: getattr(outcome, each.name) for each in fields(Result) if hasattr(outcome, each.name)}
     return replace(Result(track=track, **same), passed=outcome.passed if outcome.completed else None)
 
 
@@ -112,10 +114,12 @@ class Compared:
     failures: list[str]
     """Each significant fall, and each case of too little coverage. `vulnmark compare` exits 1 on any."""
     warnings: list[str]
+    recall: list[RecallChange]
+    """What each model recalls on the two sides. It is never a failure."""
 
     def text(self) -> str:
         """What `vulnmark compare` prints."""
-        return render_changes(self.changes)
+        return render_changes(self.changes, self.recall)
 
     def json(self) -> str:
         """What `vulnmark compare --json` prints."""
@@ -145,7 +149,8 @@ def compare_results(
             contestants = str(old), str(new)
         changes = changes_between(before, after, contestants)
     warnings = [*dict.fromkeys([*before.warnings, *after.warnings]), *cautions(changes, after, contestants)]
-    return Compared(changes, [reason for each in changes for reason in each.failures()], warnings)
+    failures = [reason for each in changes for reason in each.failures()]
+    return Compared(changes, failures, warnings, recall_changes(before, after, contestants))
 
 
 def make_charts(

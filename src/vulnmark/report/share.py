@@ -21,6 +21,7 @@ from vulnmark.report.load.loading import load_results
 from vulnmark.report.load.outcomes import (
     UNKNOWN,
     Entry,
+    Hits,
     Outcome,
     RepairOutcome,
     Results,
@@ -53,8 +54,8 @@ _GUARDRAILS = {
     name: {"expected": expected, "observed": seen} for (expected, seen), name in GUARDRAILS.items()
 }
 _SAID = {
-    "answer": "The prompts, answers, rubrics and judge's reasons of {}. They can hold private code, or claim "
-    "flaws that nobody has verified.",
+    "answer": "The prompts, answers, findings, turns, rubrics and judge's reasons of {}. They can hold "
+    "private code, or claim flaws that nobody has verified.",
     "attempt": "The prompts, transcripts, tool output, error messages and tests of {}.",
     "private": "The patches of {} at tasks that are not bundled, or not in this version.",
     "unverified": "The patches of {} that did not apply, or were audits and may mend unknown flaws.",
@@ -231,7 +232,7 @@ def _who(label: str, entry: Entry) -> Json:
         "system_prompt": who.system_prompt and WITHHELD + prompt_digest(who.system_prompt),
         **who.model_dump(include={"temperature", "max_tokens", "reasoning_effort", "max_turns"}),
     }
-    return {"contestant": contestant, "shared": {"identity": entry.identity}}
+    return {"contestant": contestant, "shared": {"identity": entry.identity, "model_key": entry.model_key}}
 
 
 def _either(outcome: Outcome, who: Json, **shared: str) -> Json:
@@ -284,8 +285,15 @@ def _answer(answer: ReviewOutcome, who: Json) -> Json:
         "call": call,
         "judge_calls": [{"cost_usd": cost} for cost in answer.judge_costs_usd],
         "grading_key": answer.grading,
+        **({"hits": _hits(answer.hits)} if answer.hits else {}),
         **_either(answer, who, prompt_key=answer.prompt_key, bucket=_code(answer.bucket)),
     }
+
+
+def _hits(hits: Hits) -> Json:
+    """Ranks and counts. The findings that they refer to are left out."""
+    tasks = {_public(task): rank for task, rank in hits.tasks}
+    return {"rank": hits.rank, "given": hits.given, "unverified": [*range(hits.unverified)], "tasks": tasks}
 
 
 def _public_id(name: str) -> str:
@@ -315,5 +323,8 @@ def _attempt(attempt: RepairOutcome, who: Json) -> Json:
         "cost_usd": attempt.cost_usd,
         "task": {"cwe": attempt.cwe, "cvss": attempt.cvss, "published": published},
         "task_digest": attempt.grading,
+        "graded_by": attempt.graded_by and _code(attempt.graded_by),
+        # A reason may quote a patch that is left out.
+        "harness_flags": ["The reason is not shared."] * attempt.harness_flags,
         **_either(attempt, who, cause=_code(attempt.cause)),
     }

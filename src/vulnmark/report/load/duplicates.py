@@ -5,11 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
 
-from vulnmark.report.load.outcomes import Outcome, ReviewOutcome, grouped, moment
-
-OutcomeT = TypeVar("OutcomeT", bound=Outcome)
+from vulnmark.report.load.outcomes import Outcome, OutcomeT, ReviewOutcome, grouped, moment
 
 _SLOT = attrgetter("identity", "question", "repeat")
 

@@ -15,7 +15,7 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json
 from vulnmark.limits import KIB, RESULT_RECORD_BYTES
 from vulnmark.repair.benchmark import PLANNED_FILE
-from vulnmark.report.load.outcomes import Outcome, RepairOutcome, grouped, mapping
+from vulnmark.report.load.outcomes import OutcomeT, RepairOutcome, grouped, mapping
 from vulnmark.report.load.records import Json, answer_fingerprint, attempt_fingerprint
 from vulnmark.review.results.records import (
     FORMAT_VERSION,
@@ -71,8 +71,9 @@ def _fail(error: OSError) -> None:
 
 
 def is_repair_result(document: object) -> bool:
-    fields = mapping(document)
-    return "case_id" not in fields and len(fields.keys() & {"cve_id", "model_id", "turns", "tests"}) >= 2
+    if not isinstance(document, dict) or "case_id" in document:
+        return False
+    return len(document.keys() & {"cve_id", "model_id", "turns", "tests"}) >= 2
 
 
 def _is_result(document: object) -> bool:
@@ -112,7 +113,7 @@ def read_results(path: Path, named: bool, warn: Callable[[str], None]) -> Iterat
         raise VulnmarkError(f"{path}: {_NOT_A_RESULT}")
 
 
-def reread(outcomes: Sequence[Outcome]) -> Iterator[tuple[Outcome, Json]]:
+def reread(outcomes: Sequence[OutcomeT]) -> Iterator[tuple[OutcomeT, Json]]:
     """Each outcome with its stored result. One that came from a pipe, or has since changed, is left out."""
     for path, held in grouped(outcomes, attrgetter("path")).items():
         by_place = {outcome.line: outcome for outcome in held}

@@ -1,6 +1,7 @@
 """Work out which contestant made each result, also in files that do not say, and label the rows."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
@@ -23,6 +24,7 @@ from vulnmark.report.load.outcomes import (
     moment,
 )
 from vulnmark.report.load.records import Json
+from vulnmark.review.plan import prompt_key
 from vulnmark.review.results.records import key_of
 from vulnmark.runs.contestants import Contestant, labels
 
@@ -53,6 +55,7 @@ class Roster:
         """Neighbouring records mostly name the same contestant."""
         self._guessed: dict[tuple[str, str], str] = {}
         self._names: dict[str, tuple[float, str]] = {}
+        self._model_keys: dict[str, str] = {}
 
     def stated(self, holder: Json, when: object, path: Path, line: int = 0) -> str:
         """The identity that a result or a plan names. Its latest name is the one that is shown."""
@@ -62,8 +65,10 @@ class Roster:
             self._last = holder["contestant"], parsed, parsed.identity
         _, contestant, own = self._last
         # Shared results withhold a part of what the identity is made from, so they state it.
-        if identity := str(mapping(holder.get("shared")).get("identity") or ""):
+        if "shared" in holder and (identity := str(mapping(holder["shared"]).get("identity") or "")):
             self.contestants.setdefault(identity, contestant)
+            if model_key := holder["shared"].get("model_key"):
+                self._model_keys[identity] = str(model_key)
         else:
             self.contestants[identity := own] = contestant
         if contestant.name:
@@ -156,13 +161,18 @@ class Roster:
         for track, other in zip(TRACKS, reversed(TRACKS), strict=True):
             ours = list(named[track].values())
             shown = labels([*_as_if_on_track(named[other].values(), ours), *ours])
+            alike = Counter(each.identity for each in ours)
             entries[track] = {}
             for key, contestant in named[track].items():
-                label, number = shown[contestant.identity], 1
+                # Shared results may differ only in what they withhold. Their names then tell them apart.
+                base = (alike[contestant.identity] > 1 and contestant.name) or shown[contestant.identity]
+                label, number = base, 1
                 while label in entries[track]:
                     number += 1
-                    label = f"{shown[contestant.identity]} (other settings, {number})"
-                entries[track][label] = Entry(key, contestant)
+                    label = f"{base} (other settings, {number})"
+                entries[track][label] = Entry(
+                    key, contestant, self._model_keys.get(key) or prompt_key(contestant.model)
+                )
         return entries
 
     def _named(self, identity: str) -> Contestant:

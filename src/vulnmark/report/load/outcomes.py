@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
 from sys import intern
@@ -14,10 +14,17 @@ from vulnmark.runs.contestants import Contestant
 T = TypeVar("T")
 KeyT = TypeVar("KeyT", bound=Hashable)
 
+_NUMBERS = (int, float)
+
 UNKNOWN = "unknown"
 Track = Literal["review", "repair"]
 TRACKS: tuple[Track, ...] = ("review", "repair")
 Claim = Literal["vulnerable", "safe", "unclear"]
+MEMORY = "memory"
+"""The scope of a case that shows no code."""
+FINDINGS_COUNTED = 5
+NO_ANSWER = ("refused", "cut_off", "empty")
+"""The causes of failure that leave no whole answer."""
 
 
 class Run(NamedTuple):
@@ -49,9 +56,19 @@ class TaskPlan(NamedTuple):
     repeats: int
 
 
+class Hits(NamedTuple):
+    """How an answer's findings match the known flaws. A rank counts from 1, and is None for a miss."""
+
+    rank: int | None
+    given: int
+    unverified: int
+    tasks: tuple[tuple[str, int | None], ...]
+    """Each task that the case stands for, with its rank."""
+
+
 @dataclass(slots=True)
 class Outcome:
-    """One answer or one attempt. The fields that depend only on the case come first."""
+    """One answer or one attempt."""
 
     id: str
     """The case or the task."""
@@ -63,11 +80,10 @@ class Outcome:
     """Equal for outcomes that are not independent, such as those of one CVE."""
     task_id: str | None
     published: date | None
-    _: KW_ONLY
     model: str
     identity: str
     """Equal for outcomes of one model with the same agent, system prompt and settings."""
-    contestant: str = ""
+    contestant: str = field(default="", init=False)
     """The label of its row, which depends on who else is in the report."""
     status: str
     completed: bool
@@ -95,6 +111,9 @@ class Outcome:
     """Written by `report --share`, so it lacks its texts."""
 
 
+OutcomeT = TypeVar("OutcomeT", bound=Outcome)
+
+
 @dataclass(slots=True)
 class ReviewOutcome(Outcome):
     suite: Suite
@@ -105,7 +124,6 @@ class ReviewOutcome(Outcome):
     label: str
     """`vulnerable`, `control` or `unknown`."""
     pair_id: str | None
-    _: KW_ONLY
     answer_key: str | None
     bucket: str
     """secure-code-bench's failure bucket, which is coarser than `cause`."""
@@ -117,6 +135,7 @@ class ReviewOutcome(Outcome):
     judge_costs_usd: tuple[float | None, ...]
     timed: bool
     """The call's latency is known, and tells this answer from an equal one of another run."""
+    hits: Hits | None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -128,6 +147,9 @@ class RepairOutcome(Outcome):
     turns: int | None
     tool_calls: dict[str, int]
     seconds: float | None
+    graded_by: str | None
+    harness_flags: int
+    """How many reasons there are to think that the patch reaches for the test harness."""
 
 
 @dataclass
@@ -136,6 +158,8 @@ class Entry:
 
     identity: str
     contestant: Contestant
+    model_key: str
+    """Equal for contestants with one model. It is a digest, since shared results withhold local paths."""
     plans: set[SuitePlan | TaskPlan] = field(default_factory=set)
 
 
@@ -158,7 +182,7 @@ class Results:
 
 def amount(value: Any) -> Any:
     """A count, a cost or a time as stored, or None if it cannot be one."""
-    return value if isinstance(value, (int, float)) and 0 <= value < 1e18 else None
+    return value if isinstance(value, _NUMBERS) and 0 <= value < 1e18 else None
 
 
 def parse_date(value: object) -> date | None:

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from sys import intern
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.repair.results import RepairResult, TaskFacts, parse_result
@@ -15,6 +16,7 @@ from vulnmark.report.load.cve_bench import inferred_cause, tool_name
 from vulnmark.report.load.outcomes import (
     UNKNOWN,
     Claim,
+    Hits,
     RepairOutcome,
     ReviewOutcome,
     Run,
@@ -41,6 +43,8 @@ _WRONG_CLAIMS = {
     ("control", "vulnerable"): "false_alarm",
     ("control", "unclear"): "unclear_answer",
 }
+_WIDE_SCOPES = ("file", "repo")
+"""Where fixed code may hold other flaws, so that only a report of the fixed one is a false alarm."""
 _OPENING_CHARACTERS = 500
 _CASES_REMEMBERED = 20_000
 _USUAL_GRADES: dict[object, tuple[float, ...]] = {
@@ -49,6 +53,8 @@ _USUAL_GRADES: dict[object, tuple[float, ...]] = {
 
 _UNFINISHED = ("no_edit", "wrong_file", "hole_still_open")
 """What an attempt that the token cap ended was stored as, before `cut_off` was a cause."""
+
+_CODES = ("failure", "stop_reason", "graded_by")
 
 Json = dict[str, Any]
 
@@ -63,7 +69,7 @@ def suite_of(name: str, digest: str) -> Suite:
 
 
 class _Case(NamedTuple):
-    """What all answers to one case have in common, in the order of `ReviewOutcome`'s fields."""
+    """What all answers to one case have in common."""
 
     id: str
     group: str
@@ -86,51 +92,72 @@ class AnswerReader:
     def __init__(self, path: Path, manifest: Json) -> None:
         self.path, self.manifest = path, manifest
         self._undated = _run(None, manifest.get("created_at"), manifest.get("vulnmark_version"))
+        self._last_run: tuple[object, Run] = None, self._undated
         self._cases: dict[object, tuple[object, _Case]] = {}
 
     def outcome(self, record: Json, identity: str, line: int) -> ReviewOutcome:
+        """This runs for every record, so the fields go by position, which is much faster than by keyword."""
         get = record.get
         if get("passed") not in (True, False, None):
             raise VulnmarkError(f"{self.path}:{line}: 'passed' must be true or false")
-        metadata, call, shared = mapping(get("metadata")), mapping(get("call")), mapping(get("shared"))
+        metadata, call = mapping(get("metadata")), mapping(get("call"))
+        shared = mapping(record["shared"]) if "shared" in record else {}
         usage = mapping(call.get("usage"))
         case = self._case(record, metadata, shared, line)
         judged, guardrails = _judging(get("scores"))
         status = name_of(get("status")) or ("model_error" if metadata.get("error_type") else "completed")
         completed = status == "completed"
         passed = completed and bool(get("passed"))
-        claim = _claim(record, case.label, passed, guardrails) if completed else "unclear"
+        hits = _hits(stored) if isinstance(stored := get("hits"), dict) else None
+        claim = _claim(record, case, passed, guardrails, hits) if completed else "unclear"
         cause = bucket = str(shared.get("bucket") or failure_bucket(record, status, guardrails))
         if completed and not passed:
             cause = name_of(get("failure")) or _failure(call, bucket, case.label, claim)
+        if get("run") != self._last_run[0]:
+            self._last_run = get("run"), _run(record["run"], None) if get("run") else self._undated
+        answered_by = call.get("answered_by")
+        latency = amount(call.get("latency_s"))
         return ReviewOutcome(
-            *case,
-            model=name_of(get("model")) or UNKNOWN,
-            identity=identity,
-            status=status,
-            completed=completed,
-            passed=passed,
-            cause=cause,
-            repeat=int(amount(get("repeat")) or 1),
-            input_tokens=amount(usage.get("input_tokens")),
-            output_tokens=amount(usage.get("output_tokens")),
-            cost_usd=amount(call.get("cost_usd")),
-            answered_by=_names(name_of(call.get("answered_by"))),
-            run=_run(run, None) if (run := get("run")) else self._undated,
-            graded_at=str(get("graded_at") or self._undated.date),
-            grading=name_of(get("grading_key") or mapping(get("acceptance")).get("mode")),
-            path=self.path,
-            line=line,
-            fingerprint=answer_fingerprint(record),
-            is_shared=bool(shared),
-            answer_key=None if "contestant" in record else name_of(get("answer_key")),
-            bucket=bucket,
-            claim=claim,
-            dimensions=_grades(judged["dimensions"]) if judged else None,
-            guardrails=guardrails,
-            judge=name_of(judged.get("model")),
-            judge_costs_usd=tuple([amount(each.get("cost_usd")) for each in mappings(get("judge_calls"))]),
-            timed=bool(amount(call.get("latency_s"))),
+            case.id,
+            case.group,
+            case.question,
+            case.cluster,
+            case.task_id,
+            case.published,
+            name_of(get("model")) or UNKNOWN,
+            identity,
+            status,
+            completed,
+            passed,
+            cause,
+            int(amount(get("repeat")) or 1),
+            amount(usage.get("input_tokens")),
+            amount(usage.get("output_tokens")),
+            amount(call.get("cost_usd")),
+            _names(str(answered_by)) if answered_by else (),
+            self._last_run[1],
+            str(get("graded_at") or self._undated.date),
+            name_of(get("grading_key") or mapping(get("acceptance")).get("mode")),
+            self.path,
+            line,
+            str(shared.get("fingerprint") or _answer_checksum(record, latency)),
+            bool(shared),
+            case.suite,
+            case.prompt_key,
+            case.assumption,
+            case.scope,
+            case.rubric_quality,
+            case.label,
+            case.pair_id,
+            None if "contestant" in record else name_of(get("answer_key")),
+            bucket,
+            claim,
+            _grades(judged["dimensions"]) if judged else None,
+            guardrails,
+            name_of(judged.get("model")),
+            _judge_costs(get("judge_calls")),
+            bool(latency),
+            hits,
         )
 
     def _case(self, record: Json, metadata: Json, shared: Json, line: int) -> _Case:
@@ -179,13 +206,36 @@ def _judging(scores: object) -> tuple[Json, tuple[str, ...]]:
     """The details of the judge's score, and the guardrails that fired."""
     judged: Json = {}
     guardrails: tuple[str, ...] = ()
-    for score in mappings(scores):
-        details = mapping(score.get("details"))
+    for score in scores if isinstance(scores, list) else ():
+        if not isinstance(score, dict) or not isinstance(details := score.get("details"), dict):
+            continue
         if not judged and isinstance(details.get("dimensions"), dict):
             judged = details
         if "guardrails" in details:
             guardrails += tuple(map(guardrail_bucket, mappings(details["guardrails"])))
     return judged, guardrails
+
+
+def _judge_costs(calls: object) -> tuple[float | None, ...]:
+    costs: tuple[float | None, ...] = ()
+    for call in calls if isinstance(calls, list) else ():
+        if isinstance(call, dict):
+            costs += (amount(call.get("cost_usd")),)
+    return costs
+
+
+def _hits(stored: Json) -> Hits:
+    unverified = stored.get("unverified")
+    return Hits(
+        _rank(stored.get("rank")),
+        int(amount(stored.get("given")) or 0),
+        len(unverified) if isinstance(unverified, list) else 0,
+        tuple((intern(task), _rank(rank)) for task, rank in mapping(stored.get("tasks")).items()),
+    )
+
+
+def _rank(value: object) -> int | None:
+    return int(amount(value) or 0) or None
 
 
 def _grades(dimensions: Json) -> tuple[float | None, ...]:
@@ -215,8 +265,14 @@ def _names(*names: str | None) -> tuple[str, ...]:
 
 
 def answer_fingerprint(record: Json) -> str:
-    latency = amount(mapping(record.get("call")).get("latency_s")) or 0
-    return _fingerprint(record, f"{record.get('case_id')}\0{float(latency)}\0{record.get('response')}")
+    latency = amount(mapping(record.get("call")).get("latency_s"))
+    return str(mapping(record.get("shared")).get("fingerprint") or _answer_checksum(record, latency))
+
+
+def _answer_checksum(record: Json, latency: float | None) -> int:
+    """Only answers to one case are ever told apart by it, so 32 bits are plenty."""
+    work = f"{record.get('case_id')}\0{float(latency or 0).hex()}\0{record.get('response')}"
+    return crc32(work.encode(errors="surrogatepass"))
 
 
 def attempt_fingerprint(result: Json) -> str:
@@ -238,13 +294,17 @@ def _label(metadata: Json, quality: str) -> str:
     return _LABELS.get(quality, UNKNOWN)
 
 
-def _claim(record: Json, label: str, passed: bool, guardrails: tuple[str, ...]) -> Claim:
+def _claim(record: Json, case: _Case, passed: bool, guardrails: tuple[str, ...], hits: Hits | None) -> Claim:
     """A failed answer may still have made the right claim, for the wrong reason."""
-    if label == UNKNOWN:
+    if (label := case.label) == UNKNOWN:
         return "unclear"
     by_grade: Claim = "vulnerable" if passed == (label == "vulnerable") else "safe"
     if passed or guardrails:
         return by_grade
+    if hits and label == "control" and case.scope in _WIDE_SCOPES:
+        return "vulnerable" if hits.rank else "unclear"
+    if hits and hits.given:
+        return "vulnerable"
     if polarity := record.get("polarity"):
         return _CLAIMS.get(str(polarity), "unclear")
     # secure-code-bench stored no polarity.
@@ -263,7 +323,12 @@ def _grade(value: Any) -> float | None:
 
 def parsed_attempt(document: Json, where: Path) -> RepairResult:
     """Without its codes, since a later version may store one that this one has not heard of."""
-    return parse_result({**document, "failure": None, "stop_reason": None}, where)
+    return parse_result({key: value for key, value in document.items() if key not in _CODES}, where)
+
+
+def harness_flags(document: Json) -> list[str]:
+    flags = document.get("harness_flags")
+    return list(map(str, flags)) if isinstance(flags, list) else []
 
 
 def repair_outcome(
@@ -307,6 +372,8 @@ def repair_outcome(
         turns=len(result.turns) or None,
         tool_calls=dict(tools),
         seconds=amount(result.model_duration_s),
+        graded_by=name_of(document.get("graded_by")),
+        harness_flags=len(harness_flags(document)),
     )
 
 

@@ -82,7 +82,8 @@ def render_markdown(report: Report) -> str:
     for section in laid_out:
         for board in section.leaderboards:
             blocks += [f"## {_escaped(board.table.title)}", "\n".join(_table(board.table))]
-            blocks.append("\n".join(f"- {_escaped(each)}" for each in [*board.notes, *board.conclusions]))
+            sentences = [*board.notes, *board.conclusions, *board.beyond_memory]
+            blocks.append("\n".join(f"- {_escaped(each)}" for each in sentences))
         blocks += map(_escaped, section.advice)
     for section in laid_out:
         blocks.append(f"## {section.title}")

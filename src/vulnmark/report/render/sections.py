@@ -7,7 +7,8 @@ from functools import partial
 from vulnmark.models.names import is_baseline
 from vulnmark.report import wording
 from vulnmark.report.load.outcomes import UNKNOWN, Track, commonest
-from vulnmark.report.render.leaderboards import MEASURES, leaderboards, standings_table
+from vulnmark.report.render.leaderboards import HIT_COLUMNS, MEASURES, leaderboards, standings_table
+from vulnmark.report.render.memory import memory_section
 from vulnmark.report.render.tables import Column, Row, Section, Table
 from vulnmark.report.stats.methods import Methods, Setup
 from vulnmark.report.stats.rates import cost_of
@@ -18,35 +19,67 @@ from vulnmark.report.stats.track import Breakdown, TrackSummary
 from vulnmark.review.suite.format import DIMENSIONS
 
 LEGEND = "Each rate comes with its count, its 95% interval and any errors. Errors never enter a rate."
-
+UNVERIFIED = (
+    "An unverified finding matches no known flaw, and counts neither for nor against. "
+    "If one is real, take it privately to the maintainers."
+)
 
 _CORRECTED_P = Column("Corrected p", wording.probability)
 
 
 def sections(report: Report) -> Iterator[Section]:
     if review := report.review:
-        yield _track("review", review, _review_tables(report, review), report)
+        yield _track("review", review, report, [_judging(report, review)])
     if repair := report.repair:
-        yield _track("repair", repair, _repair_tables(repair), report)
+        yield _track("repair", repair, report, _attempt_tables(repair))
     if report.found_against_fixed:
-        yield Section("both", "Both tracks", [], [], list(_found_tables(report.found_against_fixed)))
+        tables = list(_found_tables(report.found_against_fixed))
+        if report.memory and (found := report.memory.not_recalled.found_against_fixed):
+            tables.append(_not_recalled(next(_found_tables(found))))
+        yield Section("both", "Both tracks", [], [], tables)
+    if report.memory:
+        yield memory_section(report, report.memory)
     if report.methods.tracks:
         yield Section("methods", "Methods", [], [], [each for each in _methods(report.methods) if each.rows])
 
 
-def _track(key: Track, track: TrackSummary, own: Iterable[Table], report: Report) -> Section:
-    note = f"Before is published on or before {report.cutoff}."
-    title = "Before and after the cut-off"
+def _track(key: Track, track: ReviewSummary | RepairSummary, report: Report, own: Iterable[Table]) -> Section:
     tables = [
+        *_rate_tables(track),
         *own,
-        _breakdown(track, "by_cutoff", title, "Published", track.by_cutoff, MEASURES[key], note),
+        _cutoff(key, track, report),
         _repeats(track),
         _counts("failures", "Why models failed", track.failures),
         _counts("errors", "Errors", track.errors, "These say nothing about a model, and enter no rate."),
         _comparisons(track),
     ]
-    boards = list(leaderboards(key, track))
+    if limited := report.memory and getattr(report.memory.not_recalled, key):
+        again = [*_rate_tables(limited), _cutoff(key, limited, report), _repeats(limited)]
+        tables += [
+            _not_recalled(table) for table in [_rates(key, limited), *again] if table.key != "together"
+        ]
+        tables.append(_not_recalled(_comparisons(limited), "that neither recalled"))
+    boards = list(leaderboards(key, track, report.memory))
     return Section(key, key.capitalize(), boards, track.advice, [table for table in tables if table.rows])
+
+
+def _not_recalled(table: Table, which: str = "not recalled") -> Table:
+    return replace(table, key=f"{table.key}_not_recalled", title=f"{table.title}, on flaws {which}", note="")
+
+
+def _rates(key: Track, track: TrackSummary) -> Table:
+    rows = [Row(each.model, [each.passed]) for each in track.leaderboard]
+    return Table("rate", MEASURES[key], [Column(MEASURES[key])], rows)
+
+
+def _rate_tables(track: ReviewSummary | RepairSummary) -> Iterator[Table]:
+    return _review_tables(track) if isinstance(track, ReviewSummary) else _repair_tables(track)
+
+
+def _cutoff(key: Track, track: TrackSummary, report: Report) -> Table:
+    note = f"Before is published on or before {report.cutoff}."
+    title = "Before and after the cut-off"
+    return _breakdown(track, "by_cutoff", title, "Published", track.by_cutoff, MEASURES[key], note)
 
 
 def _methods(methods: Methods) -> Iterator[Table]:
@@ -128,7 +161,7 @@ def _comparisons(track: TrackSummary) -> Table:
     return Table("comparisons", "Head to head", columns, rows, note, "Against")
 
 
-def _review_tables(report: Report, review: ReviewSummary) -> Iterator[Table]:
+def _review_tables(review: ReviewSummary) -> Iterator[Table]:
     if review.boards:
         table = standings_table("review", "All premises and scopes together", review.leaderboard, {})
         yield replace(table, key="together")
@@ -143,6 +176,17 @@ def _review_tables(report: Report, review: ReviewSummary) -> Iterator[Table]:
         for model, each in board.detection.items()
     ]
     yield Table("detection_by_board", "Detection under each premise and scope", columns, rows, "", "Under")
+
+    boards = {board.name: board.hits for board in review.boards} or {"": review.hits}
+    rows = [
+        Row(model, [getattr(each, field) for field in HIT_COLUMNS], name)
+        for name, hits in boards.items()
+        for model, each in hits.items()
+    ]
+    note = f"Hits at the first finding, and within the first five. {UNVERIFIED}"
+    yield Table(
+        "hits", "Hits and findings", list(HIT_COLUMNS.values()), rows, note, "Under" * bool(review.boards)
+    )
 
     rows = [
         Row(model, [each.both_right, *[*each.outcomes.values()][1:]]) for model, each in review.pairs.items()
@@ -167,7 +211,6 @@ def _review_tables(report: Report, review: ReviewSummary) -> Iterator[Table]:
 
     if len(review.by_suite) > 1:
         yield _breakdown(review, "by_suite", "Suites", "Suite", review.by_suite, "Pass rate")
-    yield _judging(report, review)
 
 
 def _judging(report: Report, review: ReviewSummary) -> Table:
@@ -196,7 +239,14 @@ def _repair_tables(repair: RepairSummary) -> Iterator[Table]:
         yield table(
             "by_cwe", "Kinds of flaw", "CWE", repair.by_cwe, note="A task counts under each of its CWEs."
         )
-    yield table("by_task", "Tasks", "Task", repair.by_task)
+
+
+def _attempt_tables(repair: RepairSummary) -> Iterator[Table]:
+    yield _breakdown(repair, "by_task", "Tasks", "Task", repair.by_task, "Solve rate")
+    rows = [Row(model, [each.attempts, each.solved]) for model, each in repair.harness_flags.items()]
+    title = "Patches that reach for the test harness"
+    note = "The page marks each, and gives the reasons."
+    yield Table("harness_flags", title, [Column("Flagged"), Column("Of them solved")], rows, note)
     yield _effort(repair)
     calls = {model: each.tool_calls_per_attempt for model, each in repair.effort.items()}
     yield _counts("tool_use", "Tool use", calls, "Mean calls in a completed attempt.", wording.decimal)

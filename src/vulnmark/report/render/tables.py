@@ -75,6 +75,8 @@ class Leaderboard:
     """Who is unranked and why, and what the ranks rest on."""
     conclusions: list[str]
     """Plain sentences on how each contestant stands against those below it. The first is about the lead."""
+    beyond_memory: list[str]
+    """The same, on the flaws that neither of the two recalled."""
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from rich.text import Text
 
 from vulnmark.report import wording
 from vulnmark.report.load.outcomes import grouped
-from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL
+from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL, NOT_MEASURED, NOT_RECALLED
 from vulnmark.report.render.sections import LEGEND, sections
 from vulnmark.report.render.tables import Leaderboard, Section, Table
-from vulnmark.report.stats.changes import Change
+from vulnmark.report.stats.changes import Change, RecallChange
 from vulnmark.report.stats.rates import Rate
 from vulnmark.report.stats.secure_code_bench import tally_lines
 from vulnmark.report.stats.summary import Report
@@ -30,11 +30,14 @@ def render_text(report: Report) -> str:
     for section in laid_out:
         for board in section.leaderboards:
             heading = [board.table.title, "=" * len(board.table.title)]
-            blocks += [[*heading, *_leaderboard(board)], [*board.notes, *board.conclusions]]
+            blocks += [
+                [*heading, *_leaderboard(board)],
+                [*board.notes, *board.conclusions, *board.beyond_memory],
+            ]
         blocks.append(section.advice)
     blocks.append([LEGEND, *(f"Warning: {warning}" for warning in report.warnings)])
     blocks += [list(_table(section, table)) for section in laid_out for table in section.tables]
-    if report.review or not report.repair:
+    if report.review or not (report.repair or report.memory):
         blocks.append(list(tally_lines(report.tallies)))
     return _joined(blocks)
 
@@ -49,19 +52,49 @@ def render_summary(report: Report) -> str:
         ]
         if section.advice:
             blocks[-1] += section.advice
+        if section.key == "memory":
+            blocks.append(_brief_recall(section.tables[0]))
     return _joined(blocks)
 
 
 def _lead(board: Leaderboard) -> list[str]:
-    return board.conclusions[:1] if any(each.rank for each in board.standings) else []
+    is_ranked = any(each.rank for each in board.standings)
+    return [*board.conclusions[:1], *board.beyond_memory[:1]] if is_ranked else []
 
 
-def render_changes(changes: Sequence[Change]) -> str:
+def _brief_recall(table: Table) -> list[str]:
+    return [table.title, *_aligned(table.header(), list(map(table.cells, table.rows)), left=1), table.note]
+
+
+def render_changes(changes: Sequence[Change], recall: Sequence[RecallChange]) -> str:
     header = ["Track", "Contestant", "Shared", "Old", "New", "Change", "Corrected p", "Finding"]
     header += ["Old cost", "New cost", "Change on shared"]
-    blocks = [_aligned(header, list(map(_change, changes)), left=2)]
+    blocks = [_aligned(header, list(map(_change, changes)), left=2)] if changes else []
+    rows = [
+        [
+            each.track,
+            each.who,
+            wording.whole(test.shared),
+            wording.percent(test.old_rate),
+            wording.percent(test.new_rate),
+            wording.points(test.new_rate - test.old_rate),
+            wording.probability(test.p_value),
+        ]
+        for each in changes
+        if (test := each.not_recalled)
+    ]
+    if rows:
+        blocks.append(["On the flaws that neither recalled", *_aligned([*header[:6], "p"], rows, left=2)])
+    rows = [[each.who, *map(_recalled, (each.old, each.new))] for each in recall]
+    if rows:
+        title = "Flaws recalled. This is no score, so it never fails a comparison."
+        blocks.append([title, *_aligned(["Model", "Old", "New"], rows, left=1)])
     blocks += [list(_flips(each)) for each in changes if each.flipped]
     return _joined(blocks)
+
+
+def _recalled(rate: Rate | None) -> str:
+    return wording.full_rate(rate) if rate and rate.total else NOT_MEASURED
 
 
 def _change(change: Change) -> list[str]:
@@ -122,13 +155,16 @@ def _leaderboard(board: Leaderboard) -> list[str]:
 
 
 def _brief_leaderboard(board: Leaderboard) -> list[str]:
-    """Only the main rate has its interval."""
+    """Only the main rate has its interval, also on the flaws that were not recalled."""
     contestant, rank, measure, *titles = board.table.header()
     rows = []
     for row, standing in zip(board.table.rows, board.standings, strict=True):
         model, place, _, *texts = board.table.cells(row)
-        values = zip(row.values[2:], texts, strict=True)
-        rest = [wording.percent(value.rate) if isinstance(value, Rate) else text for value, text in values]
+        values = zip(titles, row.values[2:], texts, strict=True)
+        rest = [
+            wording.percent(value.rate) if isinstance(value, Rate) and title != NOT_RECALLED else text
+            for title, value, text in values
+        ]
         rows.append(
             [place, model, wording.percent(standing.passed.rate), wording.interval(standing.passed), *rest]
         )
@@ -146,9 +182,9 @@ def _table(section: Section, table: Table) -> Iterator[str]:
         yield from _grid(table)
         return
     rows, note = table.rows, table.note
-    if table.key == "comparisons" and len(rows) > _COMPARISONS_SHOWN:
+    if table.key.startswith("comparisons") and len(rows) > _COMPARISONS_SHOWN:
         rows = [rivals[0] for rivals in grouped(rows, attrgetter("model")).values()]
-        note += " Neighbours only; the other formats have every pair."
+        note = f"{note} Neighbours only; the other formats have every pair.".lstrip()
     left = len(table.header()) - (0 if table.prose else len(table.columns))
     yield from _aligned(table.header(), [table.cells(row) for row in rows], left)
     yield from filter(None, [note])

@@ -1,14 +1,15 @@
 """What changed between two sets of results, or between two contestants."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from statistics import fmean
 
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.report.load.outcomes import TRACKS, Outcome, Results, Track, grouped
+from vulnmark.report.stats.memory import Recall, flaws_not_recalled, recall_by_model, without_memory
 from vulnmark.report.stats.ranking import Coverage, coverage, total
-from vulnmark.report.stats.rates import Cost, ScoreSheet, per, spending
+from vulnmark.report.stats.rates import Cost, Rate, ScoreSheet, per, spending
 from vulnmark.report.stats.statistics import SIGNIFICANCE, holm
 from vulnmark.report.stats.track import by_contestant
 from vulnmark.report.wording import counted, listed, percent, probability
@@ -23,6 +24,26 @@ class Flip:
     group: str
     old: float
     new: float
+
+
+@dataclass(frozen=True)
+class LimitedChange:
+    """The paired test again, on the flaws that neither side recalled. It fails no comparison."""
+
+    shared: int
+    clusters: int
+    old_rate: float
+    new_rate: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class RecallChange:
+    """A side is None if its model was not asked."""
+
+    who: str
+    old: Rate | None
+    new: Rate | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +71,8 @@ class Change:
     """How many shared cases were not graded alike on the two sides."""
     too_little: str | None
     """Why the coverage is too low to pass."""
+    not_recalled: LimitedChange | None
+    """None if either model was not measured, or no flaw is left."""
 
     @property
     def who(self) -> str:
@@ -72,6 +95,7 @@ class _Side:
     label: str | None
     outcomes: Sequence[Outcome]
     covered: Coverage
+    not_recalled: set[str]
 
 
 def changes_between(old: Results, new: Results, names: Sequence[str] | None = None) -> list[Change]:
@@ -80,9 +104,11 @@ def changes_between(old: Results, new: Results, names: Sequence[str] | None = No
         if not any(_find(results, track, name) for track in TRACKS):
             known = sorted({label for track in TRACKS for label in results.entries[track]})
             raise UsageError(f"No contestant is called {name}. There are: {', '.join(known)}")
+    old_recall, new_recall = recall_by_model(old), recall_by_model(new)
+    old, new = without_memory(old), without_memory(new)
     found: list[Change] = []
     for track in TRACKS:
-        before, after = _sides(old, track), _sides(new, track)
+        before, after = _sides(old, track, old_recall), _sides(new, track, new_recall)
         pairs: dict[str, str | None]
         if names:
             first = _find(old, track, names[0])
@@ -91,15 +117,40 @@ def changes_between(old: Results, new: Results, names: Sequence[str] | None = No
             labels = {entry.identity: label for label, entry in new.entries[track].items()}
             pairs = {label: labels.get(entry.identity) for label, entry in old.entries[track].items()}
         found += [
-            _change(track, before[first], after[second] if second else _Side(None, [], Coverage()))
+            _change(track, before[first], after[second] if second else _Side(None, [], Coverage(), set()))
             for first, second in sorted(pairs.items())
         ]
-    if not found:
+    if not found and not old_recall:
         raise VulnmarkError("The old results are empty, so there is nothing to compare with.")
     return list(_decided(found))
 
 
+def recall_changes(old: Results, new: Results, names: Sequence[str] | None = None) -> list[RecallChange]:
+    """Each model's recall on the two sides, or that of the two contestants that `names` gives."""
+    before, after = recall_by_model(old), recall_by_model(new)
+    if names:
+        first, second = (
+            next(
+                each.entries[track][label].model_key
+                for track in TRACKS
+                if (label := _find(each, track, name))
+            )
+            for each, name in zip((old, new), names, strict=True)
+        )
+        pairs = [(" to ".join(dict.fromkeys(names)), before.get(first), after.get(second))]
+    else:
+        pairs = [(each.model_id, before.get(key), after.get(key)) for key, each in (before | after).items()]
+    return [
+        RecallChange(who, ours.rate if ours else None, theirs.rate if theirs else None)
+        for who, ours, theirs in sorted(pairs, key=itemgetter(0))
+        if ours or theirs
+    ]
+
+
 def cautions(changes: Sequence[Change], new: Results, names: Sequence[str] | None) -> Iterator[str]:
+    if not changes:
+        yield "The old results hold only memory cases, so no rate was compared."
+    new = without_memory(new)
     for track in () if names else TRACKS:
         if added := sorted(new.entries[track].keys() - {each.new for each in changes if each.track == track}):
             yield (
@@ -110,10 +161,11 @@ def cautions(changes: Sequence[Change], new: Results, names: Sequence[str] | Non
         yield f"{each.title}: {counted(each.regraded, 'shared case')} had another judge, rubric or task."
 
 
-def _sides(results: Results, track: Track) -> dict[str, _Side]:
+def _sides(results: Results, track: Track, recall: Mapping[str, Recall]) -> dict[str, _Side]:
+    flaws = flaws_not_recalled(results.entries[track], recall)
     held = by_contestant(results.entries[track], results.of(track))
     return {
-        label: _Side(label, held[label], total(parts.values()))
+        label: _Side(label, held[label], total(parts.values()), flaws.get(label, set()))
         for label, parts in coverage(results, track).items()
     }
 
@@ -143,7 +195,10 @@ def _change(track: Track, old: _Side, new: _Side) -> Change:
         per([per([each.cost_usd for each in pair[side]], len(pair[side])) for pair in shared], 1)
         for side in (0, 1)
     )
+    left = [[each for each in side.outcomes if each.task_id in side.not_recalled] for side in (old, new)]
+    limited = ScoreSheet(left).compare(0, 1) if all(left) else None
     return Change(
+        not_recalled=LimitedChange(*limited) if limited else None,
         track=track,
         old=str(old.label),
         new=new.label,

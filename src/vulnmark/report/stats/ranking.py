@@ -106,7 +106,11 @@ def leaderboard(
 ) -> list[Standing]:
     """The ranked, best first, then the unranked, then baselines. `barred` has further reasons to unrank."""
     baselines = {label for label in outcomes if is_baseline(entries[label].contestant.model)}
-    unranked = {label: barred.get(label) or covered[label].shortfall for label in outcomes}
+    rates = {label: rate_of(held) for label, held in outcomes.items()}
+    unranked = {
+        label: barred.get(label) or covered[label].shortfall or (None if rate.total else "no case left")
+        for label, rate in rates.items()
+    }
     cases = {
         label: {each.question for each in held if each.completed}
         for label, held in outcomes.items()
@@ -114,7 +118,6 @@ def leaderboard(
     }
     ranked, common = _comparable(cases)
     unranked |= dict.fromkeys(cases.keys() - ranked, "no case shared with all the others")
-    rates = {label: rate_of(held) for label, held in outcomes.items()}
     shared = {}
     if any(cases[label] != common for label in ranked):
         shared = {

@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, repeat
+from itertools import combinations, compress, repeat
 from operator import attrgetter, itemgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from vulnmark.report.load.outcomes import Outcome, grouped
+from vulnmark.report.load.outcomes import Outcome, OutcomeT, grouped
 from vulnmark.report.stats.statistics import (
     FEWEST_DECISIVE_CLUSTERS,
     SIGNIFICANCE,
@@ -18,8 +18,6 @@ from vulnmark.report.stats.statistics import (
     holm,
     sign_flip_p_value,
 )
-
-OutcomeT = TypeVar("OutcomeT", bound=Outcome)
 
 
 @dataclass(frozen=True)
@@ -61,19 +59,19 @@ def _rate(clusters: Collection[tuple[float, int]], errors: int) -> Rate:
     return Rate(count / total, *clustered_interval(clusters), count, total, len(clusters), errors)
 
 
-def rate_of_cases(tries: Sequence[tuple[Hashable, str, bool]], errors: int) -> Rate:
-    """The rate over (case, cluster, score) tries, in which each case weighs the same."""
-    if len(set(Counter(map(itemgetter(0), tries)).values())) <= 1:
-        sizes = Counter(map(itemgetter(1), tries))
-        passes = Counter(map(itemgetter(1), filter(itemgetter(2), tries)))
+def rate_of_cases(cases: Sequence[str], clusters: Sequence[str], scores: Iterable[bool], errors: int) -> Rate:
+    """The rate over tries, given as three columns, in which each case weighs the same."""
+    if len(set(cases)) == len(cases) or len(set(Counter(cases).values())) == 1:
+        sizes, passes = Counter(clusters), Counter(compress(clusters, scores))
         return _rate(list(zip(map(passes.get, sizes, repeat(0)), sizes.values(), strict=True)), errors)
-    cases = grouped(tries, itemgetter(0)).values()
-    return rate_of_trials(((each[0][1], sum(map(itemgetter(2), each)) / len(each)) for each in cases), errors)
+    tries = grouped(zip(cases, clusters, scores, strict=True), itemgetter(0)).values()
+    return rate_of_trials(((each[0][1], sum(map(itemgetter(2), each)) / len(each)) for each in tries), errors)
 
 
 def rate_of(outcomes: Sequence[OutcomeT], counts: Callable[[OutcomeT], bool] = attrgetter("passed")) -> Rate:
-    tries = [(each.question, each.cluster, counts(each)) for each in outcomes if each.completed]
-    return rate_of_cases(tries, errors=len(outcomes) - len(tries))
+    tries = [each for each in outcomes if each.completed]
+    cases, clusters = [each.question for each in tries], [each.cluster for each in tries]
+    return rate_of_cases(cases, clusters, map(counts, tries), errors=len(outcomes) - len(tries))
 
 
 def spending(outcomes: Iterable[Outcome]) -> Cost:
@@ -128,30 +126,35 @@ class ScoreSheet:
         question: Callable[[OutcomeT], Hashable] = attrgetter("question"),
         counts: Callable[[OutcomeT], bool] = attrgetter("passed"),
     ) -> None:
-        columns: dict[Hashable, tuple[int, str]] = {}
-        cells = [
-            (row, columns.setdefault(question(each), (len(columns), each.cluster))[0], counts(each))
-            for row, side in enumerate(sides)
-            for each in side
-            if each.completed
-        ]
-        rows, places, scores = np.array(cells, dtype=np.int64).reshape(-1, 3).T
-        tries, sums = np.zeros((2, len(sides), len(columns)), dtype=np.int32)
-        np.add.at(tries, (rows, places), 1)
-        np.add.at(sums, (rows, places), scores)
+        completed = [[each for each in side if each.completed] for side in sides]
+        asked = [list(map(question, side)) for side in completed]
+        cluster_of: dict[Hashable, str] = {}
+        for questions, side in zip(asked, completed, strict=True):
+            cluster_of.update(zip(questions, [each.cluster for each in side], strict=True))
+        columns = dict(zip(cluster_of, range(len(cluster_of)), strict=True))
+        tries, sums = np.zeros((2, len(sides), len(columns)))
+        for row, (questions, side) in enumerate(zip(asked, completed, strict=True)):
+            places = np.fromiter(map(columns.__getitem__, questions), np.intp)
+            tries[row] = np.bincount(places, minlength=len(columns))
+            sums[row] = np.bincount(places, np.fromiter(map(counts, side), bool), len(columns))
         self._answered = tries > 0
         self._means = sums / tries.clip(1)
-        self._clusters = np.unique([cluster for _, cluster in columns.values()], return_inverse=True)[1]
+        self._clusters = np.unique(list(cluster_of.values()), return_inverse=True)[1]
 
     def compare(self, first: int, second: int) -> Paired | None:
         shared = self._answered[first] & self._answered[second]
         if not shared.any():
             return None
-        ours, theirs = self._means[[first, second]][:, shared]
+        ours, theirs = self._means[first][shared], self._means[second][shared]
         clusters = self._clusters[shared]
         differences = np.bincount(clusters, weights=ours - theirs).astype(np.float64)
         rates = float(ours.mean()), float(theirs.mean())
-        return Paired(len(clusters), len(np.unique(clusters)), *rates, sign_flip_p_value(differences))
+        return Paired(
+            len(clusters),
+            int(np.count_nonzero(np.bincount(clusters))),
+            *rates,
+            sign_flip_p_value(differences),
+        )
 
 
 def corrected(tests: Sequence[Paired | None]) -> list[float | None]:

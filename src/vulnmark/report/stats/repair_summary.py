@@ -10,12 +10,15 @@ from vulnmark.report.stats.ranking import coverage, leaderboard, total
 from vulnmark.report.stats.rates import per
 from vulnmark.report.stats.track import (
     Breakdown,
+    Flaws,
     TrackSummary,
     breakdown,
     by_contestant,
     in_order,
+    limited,
     summarise_track,
 )
+from vulnmark.report.wording import listed
 
 _PROMPT_TYPES = ("advisory", "diagnose", "locate")
 _SEVERITY_FLOORS = {"critical": 9.0, "high": 7.0, "medium": 4.0, "low": 0.1, "none": 0.0}
@@ -35,6 +38,14 @@ class Effort:
     tool_calls_per_attempt: dict[str, float]
 
 
+@dataclass(frozen=True)
+class Flagged:
+    """Attempts whose patch reaches for the test harness."""
+
+    attempts: int
+    solved: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class RepairSummary(TrackSummary):
     by_prompt_type: Breakdown
@@ -42,20 +53,37 @@ class RepairSummary(TrackSummary):
     by_severity: Breakdown
     by_task: Breakdown
     effort: dict[str, Effort]
+    harness_flags: dict[str, Flagged]
 
 
-def summarise_repair(results: Results, cutoff: date | None) -> RepairSummary:
-    attempts = by_contestant(entries := results.entries["repair"], results.repair)
+def summarise_repair(results: Results, cutoff: date | None, flaws: Flaws | None = None) -> RepairSummary:
+    attempts = limited(by_contestant(entries := results.entries["repair"], results.repair), flaws)
     covered = {label: total(parts.values()) for label, parts in coverage(results, "repair").items()}
     standings = leaderboard(entries, attempts, covered)
     by_model = in_order(standings, attempts)
+    flagged = {
+        model: Flagged(len(marked), sum(each.passed for each in marked))
+        for model, held in by_model.items()
+        if (marked := [each for each in held if each.harness_flags])
+    }
+    track = summarise_track(standings, by_model, cutoff)
+    if flagged:
+        track.advice.append(_harness_advice(flagged))
     return RepairSummary(
-        **vars(summarise_track(standings, by_model, cutoff)),
+        **vars(track),
+        harness_flags=flagged,
         by_prompt_type=breakdown(by_model, lambda attempt: [attempt.group], _PROMPT_TYPES),
         by_cwe=breakdown(by_model, lambda attempt: attempt.cwe or [UNKNOWN]),
         by_severity=breakdown(by_model, lambda attempt: [_severity(attempt.cvss)], list(_SEVERITY_FLOORS)),
         by_task=breakdown(by_model, lambda attempt: [attempt.task_id]),
         effort={model: _effort(attempts) for model, attempts in by_model.items()},
+    )
+
+
+def _harness_advice(flagged: dict[str, Flagged]) -> str:
+    who = listed([f"{model} ({each.attempts:,}, {each.solved:,} solved)" for model, each in flagged.items()])
+    return (
+        f"Patches that reach for the test harness: {who}. Their verdicts stand; read them before you publish."
     )
 
 

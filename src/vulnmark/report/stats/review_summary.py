@@ -8,6 +8,7 @@ from operator import attrgetter, itemgetter
 
 from vulnmark.report.load.outcomes import UNKNOWN, Entry, Results, ReviewOutcome, grouped
 from vulnmark.report.load.secure_code_bench import ASSUMPTIONS
+from vulnmark.report.stats.hits import HitRates, hit_rates
 from vulnmark.report.stats.ranking import Coverage, Standing, coverage, leaderboard, total
 from vulnmark.report.stats.rates import (
     Comparison,
@@ -22,10 +23,12 @@ from vulnmark.report.stats.rates import (
 )
 from vulnmark.report.stats.track import (
     Breakdown,
+    Flaws,
     TrackSummary,
     breakdown,
     by_contestant,
     in_order,
+    limited,
     summarise_track,
 )
 
@@ -35,6 +38,8 @@ _MISTAKES = {
     ("safe", "vulnerable"): "reversed",
 }
 PAIR_OUTCOMES = ("both_right", *_MISTAKES.values(), "other")
+
+_CONDITION = attrgetter("assumption", "scope")
 
 _ByModel = Mapping[str, Sequence[ReviewOutcome]]
 
@@ -76,6 +81,7 @@ class Board:
     leaderboard: list[Standing]
     comparisons: list[Comparison]
     detection: dict[str, Detection]
+    hits: dict[str, HitRates]
 
     @property
     def name(self) -> str:
@@ -88,13 +94,14 @@ class ReviewSummary(TrackSummary):
     """Empty if all cases have one premise and one scope."""
     by_suite: Breakdown
     detection: dict[str, Detection]
+    hits: dict[str, HitRates]
     pairs: dict[str, Pairs]
     prompt_effect: dict[str, PromptEffect]
     judge_cost: dict[str, Cost]
 
 
-def summarise_review(results: Results, cutoff: date | None) -> ReviewSummary:
-    held = by_contestant(entries := results.entries["review"], results.review)
+def summarise_review(results: Results, cutoff: date | None, flaws: Flaws | None = None) -> ReviewSummary:
+    held = limited(by_contestant(entries := results.entries["review"], results.review), flaws)
     covered = coverage(results, "review")
     standings = leaderboard(entries, held, {label: total(parts.values()) for label, parts in covered.items()})
     by_model = in_order(standings, held)
@@ -105,7 +112,8 @@ def summarise_review(results: Results, cutoff: date | None) -> ReviewSummary:
     return ReviewSummary(
         **vars(summarise_track(standings, by_model, cutoff)),
         by_suite=breakdown(by_model, lambda outcome: [outcome.group]),
-        boards=_boards(entries, by_model, covered),
+        boards=_boards(entries, by_model, covered) if len(set(map(_CONDITION, results.review))) > 1 else [],
+        hits=hit_rates(by_model),
         detection=_detections(by_model),
         pairs={model: pairs for model, answers in by_model.items() if (pairs := _pairs(answers))},
         prompt_effect=_prompt_effects(by_model),
@@ -116,13 +124,11 @@ def summarise_review(results: Results, cutoff: date | None) -> ReviewSummary:
 def _boards(
     entries: Mapping[str, Entry], by_model: _ByModel, covered: Mapping[str, Mapping[str, Coverage]]
 ) -> list[Board]:
-    split = {
-        label: grouped(answers, attrgetter("assumption", "scope")) for label, answers in by_model.items()
-    }
+    split = {label: grouped(answers, _CONDITION) for label, answers in by_model.items()}
     conditions = {condition for parts in split.values() for condition in parts}
     overall = {label: total(parts.values()).shortfall for label, parts in covered.items()}
     boards = []
-    for premise, scope in sorted(conditions, key=_board_order) if len(conditions) > 1 else ():
+    for premise, scope in sorted(conditions, key=_board_order):
         answers = {label: parts.get((premise, scope), []) for label, parts in split.items()}
         suites = {each.group for held in answers.values() for each in held}
         parts = {
@@ -134,7 +140,9 @@ def _boards(
         standings = leaderboard(entries, answers, {label: total(parts[label]) for label in answers}, overall)
         answers = in_order(standings, answers)
         named = None if premise == UNKNOWN else premise
-        boards.append(Board(named, scope, standings, compare_models(answers), _detections(answers)))
+        boards.append(
+            Board(named, scope, standings, compare_models(answers), _detections(answers), hit_rates(answers))
+        )
     return boards
 
 
@@ -186,8 +194,9 @@ def _pairs(outcomes: Sequence[ReviewOutcome]) -> Pairs | None:
         if before.completed and after.completed
     ]
     errors = len(pairs) - len(judged)
-    right = rate_of_cases([(pair, cluster, name == "both_right") for pair, cluster, name in judged], errors)
-    tries = Counter(map(itemgetter(0), judged))
+    cases, clusters, names = (list(map(itemgetter(column), judged)) for column in range(3))
+    right = rate_of_cases(cases, clusters, map("both_right".__eq__, names), errors)
+    tries = Counter(cases)
     counts: dict[str, float] = dict.fromkeys(PAIR_OUTCOMES, 0)
     for pair, _, name in judged:
         # In the unit of the rate: tries if every pair had equally many, and otherwise pairs.

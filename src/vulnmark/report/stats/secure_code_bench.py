@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 from vulnmark.report.load.outcomes import ReviewOutcome, grouped
 from vulnmark.review.suite.format import DIMENSIONS
-
-_Counted = Sequence[tuple[ReviewOutcome, int]]
-"""An outcome, and how many are alike in all that is counted. A large run has few kinds, so this is quick."""
 
 _GROUPINGS = {
     "model": ("contestant", "By model"),
@@ -24,40 +22,49 @@ _NESTINGS = [
     ("model", "vulnerability_label"),
     ("prompt_assumption", "model", "vulnerability_label"),
 ]
-_KIND = attrgetter(
-    *(field for field, _ in _GROUPINGS.values()), "passed", "bucket", "dimensions", "guardrails"
-)
+_PLACE = attrgetter(*(field for field, _ in _GROUPINGS.values()))
 _GRADES = (0.0, 0.5, 1.0)
 
 
+class _Cell:
+    """The counts over outcomes that fall together in every grouping. A large run has few cells to add up."""
+
+    def __init__(self, outcomes: Sequence[ReviewOutcome]) -> None:
+        self.sample, self.records = outcomes[0], len(outcomes)
+        self.passed = sum(map(attrgetter("passed"), outcomes))
+        self.buckets = Counter(map(attrgetter("bucket"), outcomes))
+        self.guardrails = Counter(chain.from_iterable(map(attrgetter("guardrails"), outcomes)))
+        self.grades: Counter[tuple[int, float | None]] = Counter()
+        """By the dimension's index and the grade."""
+        for grades, count in Counter(map(attrgetter("dimensions"), outcomes)).items():
+            for graded in enumerate(grades or ()):
+                self.grades[graded] += count
+
+
 def tally(outcomes: Sequence[ReviewOutcome]) -> dict[str, Any]:
-    counted = [(alike[0], len(alike)) for alike in grouped(outcomes, _KIND).values()]
-    groups = {f"by_{'_'.join(names)}": _nested(counted, names) for names in [*zip(_GROUPINGS), *_NESTINGS]}
-    return {"total_records": len(outcomes), "overall": _summary(counted), **groups}
+    cells = list(map(_Cell, grouped(outcomes, _PLACE).values()))
+    groups = {f"by_{'_'.join(names)}": _nested(cells, names) for names in [*zip(_GROUPINGS), *_NESTINGS]}
+    return {"total_records": len(outcomes), "overall": _summary(cells), **groups}
 
 
-def _nested(counted: _Counted, fields: Sequence[str]) -> dict[str, Any]:
+def _nested(cells: Sequence[_Cell], fields: Sequence[str]) -> dict[str, Any]:
     if not fields:
-        return _summary(counted)
-    groups = grouped(counted, lambda entry: getattr(entry[0], _GROUPINGS[fields[0]][0]))
+        return _summary(cells)
+    groups = grouped(cells, lambda cell: getattr(cell.sample, _GROUPINGS[fields[0]][0]))
     return {name: _nested(groups[name], fields[1:]) for name in sorted(groups)}
 
 
-def _summary(counted: _Counted) -> dict[str, Any]:
+def _summary(cells: Sequence[_Cell]) -> dict[str, Any]:
     statuses: Counter[str] = Counter()
     causes: Counter[str] = Counter()
     guardrails: Counter[str] = Counter()
-    gradings: Counter[tuple[float | None, ...]] = Counter()
-    passed = 0
-    for kind, count in counted:
-        statuses[kind.status] += count
-        causes[kind.bucket] += count
-        passed += kind.passed * count
-        for bucket in kind.guardrails:
-            guardrails[bucket] += count
-        if kind.dimensions:
-            gradings[kind.dimensions] += count
-    completed = statuses["completed"]
+    grades: Counter[tuple[int, float | None]] = Counter()
+    for cell in cells:
+        statuses[cell.sample.status] += cell.records
+        causes.update(cell.buckets)
+        guardrails.update(cell.guardrails)
+        grades.update(cell.grades)
+    passed, completed = sum(cell.passed for cell in cells), statuses["completed"]
     return {
         "records": statuses.total(),
         "completed": completed,
@@ -69,12 +76,12 @@ def _summary(counted: _Counted) -> dict[str, Any]:
         "guardrail_buckets": dict(sorted(guardrails.items())),
         "status_counts": dict(sorted(statuses.items())),
         "failure_buckets": dict(sorted(causes.items())),
-        "dimension_histograms": {name: _histogram(gradings, index) for index, name in enumerate(DIMENSIONS)},
+        "dimension_histograms": {name: _histogram(grades, index) for index, name in enumerate(DIMENSIONS)},
     }
 
 
-def _histogram(gradings: Counter[tuple[float | None, ...]], index: int) -> dict[str, Any]:
-    counts = {grade: sum(n for grades, n in gradings.items() if grades[index] == grade) for grade in _GRADES}
+def _histogram(grades: Counter[tuple[int, float | None]], index: int) -> dict[str, Any]:
+    counts = {grade: grades[index, grade] for grade in _GRADES}
     graded = sum(counts.values())
     return {
         "average": sum(grade * count for grade, count in counts.items()) / graded if graded else None,

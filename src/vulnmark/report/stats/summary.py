@@ -11,12 +11,14 @@ from typing import Any
 from vulnmark.models.names import is_baseline
 from vulnmark.report.load.identities import without_agent
 from vulnmark.report.load.outcomes import TRACKS, Outcome, Results, grouped
+from vulnmark.report.stats.memory import Recall, flaws_not_recalled, recall_by_model, without_memory
 from vulnmark.report.stats.methods import Methods, methods
 from vulnmark.report.stats.ranking import Standing
 from vulnmark.report.stats.rates import Rate, rate_of
 from vulnmark.report.stats.repair_summary import RepairSummary, summarise_repair
 from vulnmark.report.stats.review_summary import ReviewSummary, summarise_review
 from vulnmark.report.stats.secure_code_bench import tally
+from vulnmark.report.stats.track import Flaws
 from vulnmark.report.wording import counted, listed
 from vulnmark.runs.contestants import Contestant
 
@@ -44,7 +46,9 @@ class FoundAgainstFixed:
     tasks: dict[str, TaskFinding]
 
 
-def found_against_fixed(results: Results, standings: Sequence[Standing]) -> dict[str, FoundAgainstFixed]:
+def found_against_fixed(
+    results: Results, standings: Sequence[Standing], flaws: Flaws | None = None
+) -> dict[str, FoundAgainstFixed]:
     """By repair contestant, each with the reviewer that has its model, system prompt and settings."""
     reviewers: dict[Contestant, str] = {}
     for label, entry in results.entries["review"].items():
@@ -61,7 +65,7 @@ def found_against_fixed(results: Results, standings: Sequence[Standing]) -> dict
         for task_id, repairs in sorted(grouped(attempts.get(label, []), attrgetter("task_id")).items()):
             answers = sorted(reviews.get((reviewer, task_id), []), key=attrgetter("question"))
             found, fixed = rate_of(answers), rate_of(sorted(repairs, key=attrgetter("question")))
-            if found.total and fixed.total:
+            if found.total and fixed.total and (flaws is None or task_id in flaws[label]):
                 tasks[task_id] = TaskFinding(found, fixed, QUADRANTS[_usually(found), _usually(fixed)])
         if tasks:
             counts = Counter(task.outcome for task in tasks.values())
@@ -75,28 +79,66 @@ def _usually(rate: Rate) -> bool:
 
 
 @dataclass(frozen=True)
+class NotRecalled:
+    """The figures again, for each measured contestant on the flaws that its model did not recall.
+
+    Two contestants share only the flaws that neither recalled, so those are what they are compared on.
+    """
+
+    review: ReviewSummary | None
+    repair: RepairSummary | None
+    found_against_fixed: dict[str, FoundAgainstFixed]
+
+
+@dataclass(frozen=True)
+class Memory:
+    recall: dict[str, Recall | None]
+    """For each contestant of either track. None if its model was never asked."""
+    not_recalled: NotRecalled
+
+
+def _memory(whole: Results, results: Results, cutoff: date | None) -> Memory:
+    recall = recall_by_model(whole)
+    reviewed, repaired = (flaws_not_recalled(results.entries[track], recall) for track in TRACKS)
+    repair = summarise_repair(results, cutoff, repaired) if repaired else None
+    entries = {**whole.entries["repair"], **whole.entries["review"]}
+    return Memory(
+        {label: recall.get(entries[label].model_key) for label in sorted(entries)},
+        NotRecalled(
+            summarise_review(results, cutoff, reviewed) if reviewed else None,
+            repair,
+            found_against_fixed(results, repair.leaderboard, repaired) if repair else {},
+        ),
+    )
+
+
+@dataclass(frozen=True)
 class Report:
     results: Results
+    """With the memory cases, which enter no figure but those of `memory`."""
     cutoff: date | None
     review: ReviewSummary | None
     repair: RepairSummary | None
     found_against_fixed: dict[str, FoundAgainstFixed]
+    memory: Memory | None
     tallies: dict[str, Any]
     """secure-code-bench's report over the review records."""
     methods: Methods
     warnings: list[str]
 
 
-def build_report(results: Results, cutoff: date | None = None) -> Report:
+def build_report(whole: Results, cutoff: date | None = None) -> Report:
+    results = without_memory(whole)
     repair = summarise_repair(results, cutoff) if results.entries["repair"] else None
     return Report(
-        results=results,
+        results=whole,
         cutoff=cutoff,
         review=summarise_review(results, cutoff) if results.entries["review"] else None,
         repair=repair,
         found_against_fixed=found_against_fixed(results, repair.leaderboard) if repair else {},
+        memory=None if results is whole else _memory(whole, results, cutoff),
         tallies=tally(results.review),
-        methods=methods(results),
+        methods=methods(whole),
         warnings=[*results.warnings, *_cautions(results)],
     )
 
@@ -109,6 +151,7 @@ def render_json(report: Report) -> str:
         "review": report.review,
         "repair": report.repair,
         "found_against_fixed": report.found_against_fixed,
+        "memory": report.memory,
         "methods": report.methods,
         "warnings": report.warnings,
     }

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import date
 from operator import attrgetter, countOf
 
-from vulnmark.report.load.outcomes import UNKNOWN, Outcome, grouped
+from vulnmark.report.load.outcomes import UNKNOWN, Outcome, OutcomeT, grouped
 from vulnmark.report.stats.ranking import Standing
 from vulnmark.report.stats.rates import (
     Comparison,
-    OutcomeT,
     Rate,
     compare_models,
     rate_of,
@@ -21,6 +20,9 @@ from vulnmark.report.wording import listed
 
 Breakdown = dict[str, dict[str, Rate]]
 """Group, then model."""
+
+Flaws = Mapping[str, set[str]]
+"""The contestants that a summary is limited to, each with the tasks that count for it."""
 
 _PERIODS = ("before", "after")
 _ORDER = attrgetter("question", "repeat", "run", "fingerprint")
@@ -65,6 +67,12 @@ def by_contestant(labels: Iterable[str], outcomes: Sequence[OutcomeT]) -> dict[s
     """In an order that does not depend on the files, so that no tie or rounding does."""
     held = grouped(outcomes, attrgetter("contestant"))
     return {label: sorted(held.get(label, []), key=_ORDER) for label in labels}
+
+
+def limited(held: dict[str, list[OutcomeT]], flaws: Flaws | None) -> dict[str, list[OutcomeT]]:
+    if flaws is None:
+        return held
+    return {label: [each for each in held[label] if each.task_id in flaws[label]] for label in flaws}
 
 
 def summarise_track(

@@ -104,6 +104,13 @@ def figures(report: Report) -> list[Figure]:
     bars = _stacked(outcomes, alt.Axis(title="CVEs", tickMinStep=1, format="d"), list(QUADRANTS.values()))
     note = "CVEs whose flaw the model named in review, and those that it repaired."
     found.append(Figure("both", "found_against_fixed", "Found against fixed", note, *bars))
+    if report.memory:
+        rates = {label: each.rate for label, each in report.memory.recall.items() if each and each.rate.total}
+        rows = [
+            _rate_row(label, order, rate, grey=False) for order, (label, rate) in enumerate(rates.items())
+        ]
+        note = f"Named from a package's name and version alone. {_INTERVALS}"
+        found.append(Figure("memory", "recall", "Flaws recalled", note, _rate_bars(), rows))
     tracks = {"review": report.review, "repair": report.repair}
     notes = {key: unranked_note(track.leaderboard) for key, track in tracks.items() if track}
     return [

@@ -5,24 +5,29 @@ import hashlib
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
 import jinja2
 import vl_convert
 
+from vulnmark.durable import write_atomically
+from vulnmark.errors import VulnmarkError
 from vulnmark.limits import MIB
 from vulnmark.report import wording
-from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, grouped
+from vulnmark.report.load.outcomes import MEMORY, Outcome, RepairOutcome, ReviewOutcome, grouped
 from vulnmark.report.render.page.charts import figures
+from vulnmark.report.render.page.findings import unverified_findings
 from vulnmark.report.render.page.transcripts import Block, read_transcripts
-from vulnmark.report.render.sections import LEGEND, sections
+from vulnmark.report.render.sections import LEGEND, UNVERIFIED, sections
 from vulnmark.report.stats.rates import Rate
 from vulnmark.report.stats.summary import Report
-from vulnmark.report.stats.track import TrackSummary
 from vulnmark.report.wording import counted, one_line, spoken
+from vulnmark.sandbox.local import cache_folder
 from vulnmark.version import __version__
 
 _SCRIPTS = ("dom.js", "transcript.js", "grid.js", "page.js")
@@ -42,6 +47,7 @@ def render_page(report: Report, left_out: Sequence[str] = ()) -> str:
     data = {"charts": {figure.key: figure.spec() for figure in drawn}, "tracks": explorer_data(report)}
     scripts = [_vega(), "\n".join(map(_asset, _SCRIPTS))]
     standings = [each for track in (report.review, report.repair) if track for each in track.leaderboard]
+    models = [each.model for each in sorted(standings, key=lambda each: each.baseline)]
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -51,7 +57,9 @@ def render_page(report: Report, left_out: Sequence[str] = ()) -> str:
         report=report,
         sections=list(sections(report)),
         figures=drawn,
-        models=list(dict.fromkeys(each.model for each in sorted(standings, key=lambda each: each.baseline))),
+        models=list(dict.fromkeys([*models, *(report.memory.recall if report.memory else ())])),
+        unverified=unverified_findings(report.results.review),
+        unverified_advice=UNVERIFIED,
         legend=LEGEND,
         left_out=left_out,
         version=__version__,
@@ -65,7 +73,16 @@ def render_page(report: Report, left_out: Sequence[str] = ()) -> str:
 
 @cache
 def _vega() -> str:
-    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    """The chart library. Bundling takes seconds, so it is cached, after a line with its hash."""
+    path = cache_folder() / f"vega-{version('vl-convert-python')}.js"
+    with suppress(OSError, ValueError):
+        digest, script = path.read_bytes().decode().split("\n", 1)
+        if digest == _policy_hash(script):
+            return script
+    script = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+    with suppress(OSError, VulnmarkError):
+        write_atomically(path, f"{_policy_hash(script)}\n{script}")
+    return script
 
 
 def _asset(name: str) -> str:
@@ -100,12 +117,23 @@ class _Texts:
 
 def explorer_data(report: Report) -> list[dict[str, Any]]:
     """For each track, the grid's rows and the text behind each square."""
-    tracks = {"repair": report.repair, "review": report.review}
-    return [_track(key, summary, getattr(report.results, key)) for key, summary in tracks.items() if summary]
+    answers = grouped(report.results.review, lambda each: each.scope == MEMORY)
+    tracks = []
+    if report.repair:
+        tracks.append(
+            _track("repair", [each.model for each in report.repair.leaderboard], report.results.repair)
+        )
+    if report.review:
+        tracks.append(
+            _track("review", [each.model for each in report.review.leaderboard], answers.get(False, []))
+        )
+    if memory := answers.get(True):
+        tracks.append(_track(MEMORY, sorted({each.contestant for each in memory}), memory))
+    return tracks
 
 
-def _track(key: str, summary: TrackSummary, outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    models = {standing.model: number for number, standing in enumerate(summary.leaderboard)}
+def _track(key: str, labels: Sequence[str], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    models = {label: number for number, label in enumerate(labels)}
     rows = _sampled(sorted(grouped(outcomes, _row_of).items()))
     kept = [outcome for _, row in rows for outcome in row]
     texts = _Texts()
@@ -121,6 +149,7 @@ def _track(key: str, summary: TrackSummary, outcomes: Sequence[Outcome]) -> dict
             "file": texts.add(one_line(outcome.path.name if outcome.is_shared else str(outcome.path))),
             "line": outcome.line or None,
             "blocks": transcripts.get(id(outcome)),
+            **({"flagged": True} if isinstance(outcome, RepairOutcome) and outcome.harness_flags else {}),
         }
 
     return {

@@ -10,16 +10,21 @@ from vulnmark.repair.results import GradedTest
 from vulnmark.report import wording
 from vulnmark.report.load.cve_bench import tool_name
 from vulnmark.report.load.files import reread
-from vulnmark.report.load.outcomes import Outcome, RepairOutcome, mapping, mappings
-from vulnmark.report.load.records import parsed_attempt
+from vulnmark.report.load.outcomes import Outcome, RepairOutcome, ReviewOutcome, mapping, mappings
+from vulnmark.report.load.records import harness_flags, parsed_attempt
+from vulnmark.report.render.page.findings import read_findings
 
 _TITLE_CHARACTERS = 110
+_GRADED_BY = {
+    "probe": "a probe, with checks outside the patch's process",
+    "tests": "tests that ran in the patch's process",
+}
 
 
 class Block(NamedTuple):
     kind: str
     """`facts` and `checks` have a tab between the two halves of each line. The rest is shown as it is:
-    `heading`, `prose`, `diff`, and `folded` or `folded_error`, which start closed."""
+    `heading`, `prose`, `warning`, `diff`, and `folded` or `folded_error`, which start closed."""
     title: str
     text: str = ""
 
@@ -40,10 +45,13 @@ def _answer(record: dict[str, Any], outcome: Outcome) -> Iterator[Block]:
         {
             "The code is": expected[vulnerable] if isinstance(vulnerable, bool) else None,
             "Read as": wording.spoken(_text(record.get("polarity"))),
+            "Scope": metadata.get("scope"),
+            **_hits(outcome),
             "Stopped": None if call.get("stop") == "end" else call.get("stop"),
         },
     )
     yield Block("prose", "Error", _text(metadata.get("error")))
+    yield Block("checks", "Findings", "" if outcome.is_shared else _lines(_findings(record)))
     yield Block("prose", "Answer", _text(record.get("response")))
     reason = _text(mapping(record.get("acceptance")).get("reason"))
     checks, remarks = [], [reason]
@@ -60,6 +68,26 @@ def _answer(record: dict[str, Any], outcome: Outcome) -> Iterator[Block]:
     yield Block("prose", "Reasons", "\n\n".join(dict.fromkeys(filter(None, remarks))))
     yield Block("checks", "Scorers", _lines(checks))
     yield Block("prose", "Prompt", _text(record.get("prompt")))
+    for number, turn in enumerate(mappings(record.get("turns")), 1):
+        yield from _turn(number, _text(turn.get("text")), mappings(turn.get("tool_calls_and_results")))
+
+
+def _hits(outcome: Outcome) -> dict[str, object]:
+    if not isinstance(outcome, ReviewOutcome) or not (hits := outcome.hits):
+        return {}
+    ranks = dict(hits.tasks) if len(hits.tasks) > 1 else {"The flaw": hits.rank}
+    return {
+        "Findings": hits.given,
+        **{name: f"hit by finding {rank}" if rank else "not hit" for name, rank in ranks.items()},
+    }
+
+
+def _findings(record: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    hits = mapping(record.get("hits"))
+    ranks = [hits.get("rank"), *mapping(hits.get("tasks")).values()]
+    for rank, (finding, unverified) in enumerate(read_findings(record), 1):
+        state = "hit" if rank in ranks else "unverified" if unverified else "other"
+        yield state, f"{rank}. {' · '.join(filter(None, finding))}"
 
 
 def _attempt(stored: dict[str, Any], outcome: RepairOutcome) -> Iterator[Block]:
@@ -71,9 +99,11 @@ def _attempt(stored: dict[str, Any], outcome: RepairOutcome) -> Iterator[Block]:
             "CWE": ", ".join(outcome.cwe),
             "Turns": outcome.turns,
             "Stopped": wording.spoken(_text(stored.get("stop_reason"))),
+            "Graded by": outcome.graded_by and _GRADED_BY.get(outcome.graded_by, outcome.graded_by),
             "When": result.timestamp,
         },
     )
+    yield Block("warning", "This patch reaches for the test harness", "\n".join(harness_flags(stored)))
     yield Block("prose", "Error", _text(result.error))
     yield Block("prose", "Why it failed", _text(result.failure_detail))
     yield from _tests(result.tests)
@@ -81,9 +111,13 @@ def _attempt(stored: dict[str, Any], outcome: RepairOutcome) -> Iterator[Block]:
     yield Block("prose", "Edits left out of grading", "\n".join(result.ignored_edits))
     yield Block("folded", "Prompt", _text(result.prompt))
     for number, turn in enumerate(() if outcome.is_shared else result.turns, 1):
-        yield Block("heading", f"Turn {number}")
-        yield Block("prose", "", turn.text)
-        yield from map(_tool_call, turn.tool_calls_and_results)
+        yield from _turn(number, turn.text, turn.tool_calls_and_results)
+
+
+def _turn(number: int, text: str, calls: Iterable[object]) -> Iterator[Block]:
+    yield Block("heading", f"Turn {number}")
+    yield Block("prose", "", text)
+    yield from map(_tool_call, calls)
 
 
 def _tests(tests: Sequence[GradedTest]) -> Iterator[Block]:

@@ -29,6 +29,9 @@ class Grid {
     const results = track.rows.flatMap((row) => row.results);
     const distinct = (values) => [...new Set(values)].sort().map((value) => [value, value]);
     const outcomes = results.flatMap((result) => [result.state, outcomeOf(track, result)]);
+    const flagged = results.some((result) => result.flagged);
+    if (flagged) outcomes.push(FLAGGED);
+    byId("flag-key").hidden = !flagged;
     this.setOptions("group", [["", "all"], ...distinct(results.map((result) => track.texts[result.group]))]);
     this.setOptions("outcome", [["", "all"], ...distinct(outcomes)]);
     byId("group-title").textContent = track.key === "repair" ? "Prompt" : "Suite";
@@ -45,7 +48,8 @@ class Grid {
     const matches = (result) =>
       this.columns.includes(result.model) &&
       (!group || track.texts[result.group] === group) &&
-      (!outcome || result.state === outcome || outcomeOf(track, result) === outcome);
+      (!outcome || result.state === outcome || outcomeOf(track, result) === outcome ||
+        (result.flagged && outcome === FLAGGED));
     this.waiting = track.rows
       .filter((row) => `${row.name} ${row.about}`.toLowerCase().includes(sought))
       .map((row) => ({ ...row, results: row.results.filter(matches) }))
@@ -77,9 +81,11 @@ class Grid {
   }
 
   square(row, result) {
-    const label = `${row.name} · ${describe(this.track, result)} · ${outcomeOf(this.track, result)}`;
+    const flag = result.flagged ? [FLAGGED] : [];
+    const label = [row.name, describe(this.track, result), outcomeOf(this.track, result), ...flag].join(" · ");
     const attributes = { type: "button", class: `mark ${result.state}`, tabindex: -1, title: label };
     const button = element("button", { ...attributes, "aria-label": label });
+    button.classList.toggle("flagged", Boolean(result.flagged));
     const index = this.squares.push({ button, row, result }) - 1;
     button.addEventListener("click", () => this.open(index));
     return button;

@@ -14,9 +14,13 @@ function diffLines(text) {
 const folded = (state) => (text, title) =>
   element("details", { class: state }, element("summary", {}, title), element("pre", {}, text));
 
+const CHECK_STATES = new Map([["passed", "passed"], ["hit", "passed"], ["unverified", "error"], ["other", "plain"]]);
+const FLAGGED = "reaches for the test harness";
+
 const BLOCKS = {
   heading: () => [],
   prose: (text) => element("pre", {}, text),
+  warning: (text) => element("pre", { class: "notice" }, text),
   diff: (text) => element("pre", { class: "diff" }, diffLines(text)),
   folded: folded(""),
   folded_error: folded("has-errors"),
@@ -25,7 +29,7 @@ const BLOCKS = {
       element("div", {}, element("dt", {}, name), element("dd", {}, value)))),
   checks: (text) =>
     element("ul", { class: "checks" }, halves(text).map(([outcome, name = ""]) =>
-      element("li", {}, badge(outcome.toLowerCase() === "passed" ? "passed" : "failed", outcome), name))),
+      element("li", {}, badge(CHECK_STATES.get(outcome.toLowerCase()) ?? "failed", outcome), name))),
 };
 
 const badge = (state, text) => element("span", { class: `badge ${state}` }, text);
@@ -52,7 +56,8 @@ function outcomeOf(track, result) {
 
 function showTranscript(track, row, result) {
   byId("transcript-title").textContent = row.name;
-  byId("transcript-about").replaceChildren(badge(result.state, outcomeOf(track, result)), describe(track, result));
+  const badges = [badge(result.state, outcomeOf(track, result)), ...(result.flagged ? [badge("error", FLAGGED)] : [])];
+  byId("transcript-about").replaceChildren(...badges, describe(track, result));
   const source = track.texts[result.file] + (result.line ? `, line ${result.line}` : "");
   const body = byId("transcript-body");
   body.replaceChildren(element("div", {}, transcriptBlocks(track, result), element("footer", {}, source)));
