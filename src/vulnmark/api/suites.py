@@ -1,19 +1,29 @@
-"""Check suites, and make them from other sources."""
+"""Check suites, make them from other sources, and take them to scanners and back."""
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
-from vulnmark.files import StrPath
+from vulnmark.errors import UsageError, VulnmarkError
+from vulnmark.files import StrPath, read_json
+from vulnmark.limits import SUITE_BYTES
 from vulnmark.review import validation
 from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites, write_suites
-from vulnmark.review.builders.datasets import CREDITS, DatasetName, Language, read_dataset
+from vulnmark.review.builders.datasets import CREDITS, Language, read_dataset
+from vulnmark.review.builders.history.pairs import read_history
 from vulnmark.review.builders.kev import read_samples
-from vulnmark.review.suite.code_files import real_path
-from vulnmark.review.suite.format import suite_file
+from vulnmark.review.results.outputs import manifest_path
+from vulnmark.review.scanners.export import export_cases
+from vulnmark.review.scanners.sarif_writer import WrittenSarif, write_sarif
+from vulnmark.review.suite.code_files import CodeFiles, real_path
+from vulnmark.review.suite.format import Suite, duplicate_ids, load_suite, suite_file
 from vulnmark.review.validation import Problem
 from vulnmark.runs.options import as_list, check_count, one_of
+from vulnmark.runs.progress import some
+
+ImportSource = Literal["sven", "castle", "git"]
 
 
 def validate_suites(
@@ -54,17 +64,26 @@ def make_kev_suite(
 
 
 def import_suite(
-    dataset: DatasetName,
+    dataset: ImportSource,
     path: StrPath,
+    commits: str | Sequence[str] = (),
     *,
     output: StrPath | None = None,
     prompt_assumption: AssumptionChoice = "may-be-safe",
     language: Language | None = None,
+    cwes: str | int | Sequence[str | int] = (),
 ) -> WrittenSuites:
-    """Do what `vulnmark import-suite` does."""
-    dataset = one_of("dataset", dataset, get_args(DatasetName))
+    """Do what `vulnmark import-suite` does. `commits` and `cwes` are for `git`."""
+    dataset = one_of("dataset", dataset, get_args(ImportSource))
     language = language and one_of("language", language, get_args(Language))
     target, assumption = Path(output or f"examples/{dataset}.yml"), assumption_of(prompt_assumption)
+    kinds = [str(each) for each in ([cwes] if isinstance(cwes, str | int) else cwes)]
+    if dataset == "git":
+        if language:
+            raise UsageError("--language is for sven and castle. A commit is taken in any language.")
+        return _import_history(Path(path), as_list(commits), kinds, target, assumption)
+    if commits or kinds:
+        raise UsageError(f"Commits and --cwe are for git. {dataset} takes one file or folder.")
     selection, title = (
         read_dataset(dataset, Path(path), language),
         f"{dataset.upper()} {language or ''}".strip(),
@@ -73,6 +92,64 @@ def import_suite(
     return write_suites(
         selection, target, assumption, lambda each: f"{title} ({each})", "import_generation", generation
     )
+
+
+def _import_history(
+    folder: Path, commits: Sequence[str], cwes: Sequence[str], target: Path, assumption: AssumptionChoice
+) -> WrittenSuites:
+    selection = read_history(folder, commits, cwes)
+    if not selection.cases:
+        reasons = "".join(f"\n  {some(names)}: {reason}" for reason, names in selection.left_out.items())
+        raise VulnmarkError(f"{folder}: no commit gives a case, so nothing was written. Left out:{reasons}")
+    title = f"Fixes in {real_path(folder).name}"
+    generation = {"commits": list(dict.fromkeys(each.metadata["commit"] for each in selection.cases))}
+    return write_suites(
+        selection, target, assumption, lambda each: f"{title} ({each})", "git_generation", generation
+    )
+
+
+def export_suite(
+    suite: StrPath, *, output: StrPath | None = None, allow_paths: Sequence[StrPath] = ()
+) -> dict[str, Path]:
+    """Do what `vulnmark export-suite` does. Gives the folder of each case that has source, by its id."""
+    path = suite_file(suite)
+    folders = export_cases(*_opened(path, allow_paths), Path(output or Path("exported", path.stem)))
+    if not folders:
+        raise VulnmarkError(f"{path}: no case has code_files or a repository, so there is nothing to scan.")
+    return folders
+
+
+def export_sarif(
+    results: StrPath,
+    *,
+    output: StrPath | None = None,
+    contestant: str | None = None,
+    repeat: int = 1,
+    suite: StrPath | None = None,
+    allow_paths: Sequence[StrPath] = (),
+) -> WrittenSarif:
+    """Do what `vulnmark export-sarif` does."""
+    check_count("repeat", repeat)
+    if not (source := Path(results)).is_file():
+        raise VulnmarkError(
+            f"{source}: no such file. Name one result file of a suite, as results/STEM.jsonl."
+        )
+    opened = _opened(suite_file(suite) if suite else _suite_of(source), allow_paths)
+    return write_sarif(source, *opened, contestant, repeat, Path(output or source.with_suffix(".sarif")))
+
+
+def _suite_of(results: Path) -> Path:
+    with suppress(VulnmarkError, LookupError, TypeError):
+        if (path := Path(read_json(manifest_path(results), SUITE_BYTES)["suite"]["path"])).is_file():
+            return path
+    raise VulnmarkError(f"{results}: its suite was not found. Name it with --suite.")
+
+
+def _opened(path: Path, allow_paths: Sequence[StrPath]) -> tuple[Suite, CodeFiles]:
+    suite = load_suite(path)
+    if duplicates := duplicate_ids(suite):
+        raise VulnmarkError(f"{path}: more than one case has the id {some(duplicates)}")
+    return suite, CodeFiles(path, [Path(each) for each in as_list(allow_paths)])
 
 
 def assumption_of(given: str) -> AssumptionChoice:

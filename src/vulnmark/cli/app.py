@@ -36,13 +36,15 @@ _COMMANDS = {
             "tasks:cve_suite",
             "Make a suite of pairs from repair tasks.",
         ),
-        "import-suite": ("suites:import_suite", "Make a suite from the SVEN or CASTLE data set."),
+        "import-suite": ("suites:import_suite", "Make a suite from your fix commits, SVEN or CASTLE."),
+        "export-suite": ("suites:export_suite", "Write the source of a suite's cases, for a scanner."),
         "check-judge": ("review:check_judge", "Measure a judge against labelled answers."),
     },
     "Results": {
         "report": ("results:report", "Summarise results of either track."),
         "verify": ("experiment:verify", "Check stored verdicts by grading again."),
         "compare": ("results:compare", "Tell whether results got worse."),
+        "export-sarif": ("suites:export_sarif", "Write a contestant's findings as SARIF."),
         "charts": ("results:charts", "Write the report's charts as SVG files."),
     },
 }

@@ -1,7 +1,8 @@
-"""`validate`, and the commands that make suites."""
+"""`validate`, and the commands that make suites and take them to scanners."""
 
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,8 @@ from vulnmark.api import suites as api
 from vulnmark.cli.console import say, warn
 from vulnmark.cli.flags import AllowPaths, keywords_of
 from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites
-from vulnmark.review.builders.datasets import DatasetName, Language
+from vulnmark.review.builders.datasets import Language
+from vulnmark.runs.progress import some
 
 _NAMED_AT_MOST = 10
 
@@ -71,32 +73,114 @@ def kev_suite(
 
 
 def import_suite(
-    dataset: DatasetName,
+    dataset: api.ImportSource,
     path: Path,
     /,
-    *,
+    *commits: Annotated[str, Parameter(name="COMMIT")],
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     prompt_assumption: AssumptionChoice = "may-be-safe",
     language: Language | None = None,
+    cwes: Annotated[Sequence[str], Parameter(name="--cwe", show_default=False)] = (),
 ) -> None:
-    """Make a suite from your copy of the SVEN or CASTLE data set.
+    """Make a suite from the fix commits of a git repository, or from your copy of SVEN or CASTLE.
 
     Example commands:
 
     ```
+    vulnmark import-suite git ../shop 4f2a91c v2.3.1=CWE-22
     vulnmark import-suite sven sven/data_train_val/val --language python
     vulnmark import-suite castle CASTLE-C250.json --prompt-assumption both
     ```
 
     Args:
-        dataset: Which data set it is.
-        path: A .jsonl file of SVEN, the .json file of CASTLE, or a folder of such files.
+        dataset: Where the cases come from.
+        path: A git repository on this machine, a .jsonl file of SVEN, the .json file of CASTLE, or a
+            folder of such files.
+        commits: For git, the commits that each fix one flaw. COMMIT=CWE-22 gives its kind.
         output: The suite file, by default examples/DATASET.yml. The code goes into STEM-code beside it.
         prompt_assumption: What the prompt tells the model. both writes STEM-may-be-safe.yml and
             STEM-known-vulnerable.yml.
-        language: Keep to code in this language.
+        language: For sven and castle, keep to code in this language.
+        cwes: For git, the kind of flaw, in place of a CWE that a commit's message names. Repeatable.
     """
-    show_written(api.import_suite(**keywords_of(locals())))
+    written = api.import_suite(**keywords_of(locals()))
+    if dataset == "git":
+        _show_fixes(written)
+    show_written(written)
+
+
+def _show_fixes(written: WrittenSuites) -> None:
+    flaws = [case.flaws[0] for case in written.selection.cases if case.is_vulnerable]
+    for flaw in flaws:
+        places = [
+            f"{each.file}:{each.function or '-'.join(map(str, each.lines or ()))}" for each in flaw.places
+        ]
+        say(f"{flaw.id}: {', '.join(f'CWE-{cwe}' for cwe in flaw.cwes) or 'any kind'} in {some(places)}")
+    if unclassed := sum(not flaw.cwes for flaw in flaws):
+        warn(
+            f"{unclassed} commit(s) name no CWE, so their cases are scored by place alone. "
+            "Give the kind with --cwe, or as COMMIT=CWE-22."
+        )
+
+
+def export_suite(
+    suite: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    allow_paths: AllowPaths = (),
+) -> None:
+    """Write the source of each case into a folder, for a scanner to run on.
+
+    Example commands:
+
+    ```
+    vulnmark export-suite examples/git.yml -o scan
+    semgrep scan --config rules.yml --sarif -o semgrep.sarif scan
+    vulnmark run examples/git.yml -m sarif:semgrep.sarif --name semgrep
+    ```
+
+    Args:
+        suite: A suite file in YAML.
+        output: The folder to write in, by default exported/STEM.
+        allow_paths: Another file or folder that the suite may read code from. Repeatable.
+    """
+    folders = list(api.export_suite(**keywords_of(locals())).values())
+    say(f"Wrote the source of {len(folders)} case(s) to {folders[0].parent}.")
+    say(
+        f"Next: scan that whole folder, then vulnmark run {shlex.quote(str(suite))} -m sarif:FILE --name NAME"
+    )
+
+
+def export_sarif(
+    results: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    contestant: str | None = None,
+    repeat: int = 1,
+    suite: Path | None = None,
+    allow_paths: AllowPaths = (),
+) -> None:
+    """Write a contestant's findings as SARIF 2.1.0, with the paths that export-suite gives.
+
+    Example: `vulnmark export-sarif results/git.jsonl --contestant openai:gpt-5.5 -o gpt.sarif`
+
+    Args:
+        results: The result file of one suite.
+        output: The SARIF file, by default STEM.sarif beside the results.
+        contestant: Its name or model, if the results hold several.
+        repeat: Which of the answers to each case to take.
+        suite: The suite, if it is no longer where the manifest says.
+        allow_paths: Another file or folder that the suite may read code from. Repeatable.
+    """
+    written = api.export_sarif(**keywords_of(locals()))
+    counts = f"{written.findings} finding(s) on {written.cases} case(s)"
+    say(f"Wrote {written.path}: {written.contestant}, {counts}.")
+    if written.left_out:
+        say(
+            f"Left out {len(written.left_out)} with no source or no readable answer: {some(written.left_out)}"
+        )
 
 
 def show_written(written: WrittenSuites) -> None:

@@ -1,4 +1,4 @@
-"""Run Bandit, at its default settings, on the Python code in a prompt."""
+"""Run Bandit, at its default settings, on a Python file or on the code in a prompt."""
 
 import ast
 import re
@@ -7,12 +7,15 @@ import threading
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from bandit import RANKING
 from bandit.core.config import BanditConfig
 from bandit.core.manager import BanditManager
+
+from vulnmark.review.scanners.answers import Alert
 
 _OPENING_FENCE = re.compile(r"(?<!`)(`{3,}+)[ \t]*+([\w+#-]*+)[ \t]*\n")
 _PYTHON_TAGS = ("python", "python3", "py")
@@ -62,7 +65,9 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Finding:
+class Remark:
+    """One of Bandit's results, in words for an answer of four lines."""
+
     flaw: str
     check: str
     severity: str
@@ -79,23 +84,49 @@ def python_blocks(prompt: str) -> list[str]:
     ]
 
 
-def scan(blocks: list[str]) -> list[Finding] | None:
-    """The findings, worst first, or None if Bandit could not read every block."""
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
-        modules = {}
-        for number, block in enumerate(blocks):
-            if (module := _as_module(block)) is None:
-                return None
-            path = Path(folder, f"block_{number}.py")
-            path.write_bytes(module.encode())
-            modules[str(path)] = module
-        manager = BanditManager(BanditConfig(), "file", quiet=True)
-        manager.files_list = list(modules)
-        manager.run_tests()
-    if manager.skipped:
+def scan(blocks: list[str]) -> list[Remark] | None:
+    """Worst first, or None if Bandit could not read every block."""
+    found = []
+    for block in blocks:
+        if not (scanned := _scanned(block)):
+            return None
+        found += [(issue, scanned[0]) for issue in scanned[1]]
+    return [_remark(*each) for each in sorted(found, key=lambda each: _gravity(each[0]), reverse=True)]
+
+
+# The cases of one repository differ in a file or two.
+@lru_cache(maxsize=4096)
+def alerts_in(path: str, code: str) -> list[Alert] | None:
+    """With Bandit's own CWEs, as in its SARIF. None if Bandit could not read the code."""
+    if not (scanned := _scanned(code)):
         return None
-    issues = sorted(manager.get_issue_list(), key=_gravity, reverse=True)
-    return [_finding(issue, modules[issue.fname]) for issue in issues]
+    module, issues = scanned
+    added = module.count("\n") - code.count("\n")
+    return [
+        Alert(
+            path=path,
+            lines=(issue.lineno - added, issue.lineno - added),
+            function=None,
+            cwes=(issue.cwe.id,) if issue.cwe.id else (),
+            rule=issue.test,
+            message=" ".join(issue.text.split()),
+            gravity=_gravity(issue),
+        )
+        for issue in issues
+    ]
+
+
+def _scanned(code: str) -> tuple[str, list[Any]] | None:
+    """The code as Bandit read it, and its issues."""
+    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+        if (module := _as_module(code)) is None:
+            return None
+        path = Path(folder, "block.py")
+        path.write_bytes(module.encode())
+        manager = BanditManager(BanditConfig(), "file", quiet=True)
+        manager.files_list = [str(path)]
+        manager.run_tests()
+    return None if manager.skipped else (module, manager.get_issue_list())
 
 
 def _fenced_blocks(prompt: str) -> Iterator[tuple[str, str]]:
@@ -126,10 +157,10 @@ def _gravity(issue: Any) -> tuple[int, int]:
     return RANKING.index(issue.severity), RANKING.index(issue.confidence)
 
 
-def _finding(issue: Any, module: str) -> Finding:
+def _remark(issue: Any, module: str) -> Remark:
     flaw = _FLAW_BY_CHECK.get(issue.test_id) or _FLAW_BY_CWE.get(issue.cwe.id, "Security weakness")
     line = "".join(module.split("\n")[issue.lineno - 1 : issue.lineno])
-    return Finding(
+    return Remark(
         flaw=f"{flaw} (CWE-{issue.cwe.id})",
         check=issue.test_id,
         severity=issue.severity.lower(),

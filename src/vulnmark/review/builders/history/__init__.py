@@ -1,0 +1,1 @@
+"""Cases from the fix commits of a user's own git repository."""
