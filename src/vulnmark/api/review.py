@@ -1,6 +1,6 @@
 """Run review suites, and check a judge."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -66,7 +66,7 @@ async def run_suites(
     own = own_models or {}
     names = [*as_list(models), *(name for name in own if name != keywords.get("judge_model"))]
     with interruptible():
-        plans = _plan(suites, names, outputs, progress, keywords)
+        plans = _plan(suites, names, outputs, progress, keywords, own)
     options, names = plans[0].options, [each.model for each in plans[0].contestants]
     summaries = []
     async with Run(options, progress, {**baselines_among(set(names) - set(own)), **own}) as run:
@@ -102,11 +102,12 @@ def _plan(
     outputs: Sequence[StrPath],
     progress: Progress,
     keywords: Mapping[str, Any],
+    own: Collection[str] = (),
 ) -> list[SuitePlan]:
     given = dict(keywords)
     name, system_prompt = given.pop("name", None), given.pop("system_prompt", None)
     if given.pop("judge", False) and given.get("judge_model") is None:
-        given["judge_model"] = _default_judge(model_names(models))
+        given["judge_model"] = _default_judge([each for each in model_names(models) if each not in own])
     options = ReviewOptions(**given)
     contestants = contestants_of(models, options.settings, name, system_prompt)
     return plan_run(as_list(suites), contestants, options, as_list(outputs), progress.notice)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from vulnmark.agents.transcript import Turn
 from vulnmark.models.messages import Model, Reply
 from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.grading.acceptance import accept_scored, reject
@@ -13,6 +14,7 @@ from vulnmark.review.grading.verdict import Verdict
 from vulnmark.review.plan import Question, SuitePlan
 from vulnmark.review.results.records import FORMAT_VERSION, Decision, Record, Score, Status
 from vulnmark.review.results.saved_answers import Answer, SavedAnswers, SavedVerdict, is_wrongly_kept
+from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN
 from vulnmark.runs.contestants import RunStamp, now
 
 
@@ -39,7 +41,7 @@ class CaseReview:
             return False
         return not self.answer or not (self.answer.verdict or why_no_answer(self.answer))
 
-    def answered(self, reply: Reply, run: RunStamp) -> Answer:
+    def answered(self, reply: Reply, run: RunStamp, turns: Sequence[Turn] = ()) -> Answer:
         self.answer = Answer(
             answer_key=self._answer_key,
             response=reply.text,
@@ -47,13 +49,13 @@ class CaseReview:
             judge_calls=[],
             contestant=self.question.contestant,
             run=run,
+            turns=list(turns),
         )
         return self.answer
 
     async def grade(self, answer: Answer, judge: Model | None) -> Record:
         if answer.call.stop == "context_overflow":
-            reason = answer.call.stop_detail or "The prompt does not fit the model's context."
-            return self.failed("context_overflow", reason)
+            return self.failed("context_overflow", self._describe_overflow(answer))
         reason_to_fail = why_no_answer(answer)
         if self.case.reads_findings:
             self._findings = findings_in("" if reason_to_fail else answer.response, self.case)
@@ -85,6 +87,14 @@ class CaseReview:
         record = self._record(status, [], reject(error))
         record["metadata"] |= {"error": error, "error_type": error_type or status}
         return record
+
+    def _describe_overflow(self, answer: Answer) -> str:
+        cause = answer.call.stop_detail or "The prompt does not fit the model's context."
+        if len(answer.turns) > 1:
+            return f"At turn {len(answer.turns)}: {cause}"
+        size, files = len(self.prompt), ", ".join(self.case.source_paths)
+        what = f"The prompt with {files}" if files else "The prompt"
+        return f"{what} has {size:,} characters, about {size // CHARACTERS_PER_TOKEN:,} tokens. {cause}"
 
     def _judge_failed(self, scores: Sequence[Score], error: str, error_type: str) -> Record:
         details = {"error": error, "error_type": error_type}
@@ -135,6 +145,8 @@ class CaseReview:
             planned=self._plan.planned,
             suite_digest=self._plan.digest,
         )
+        if "turns" in paid:
+            record["turns"] = paid["turns"]
         if self._findings:
             record["findings"] = [each.as_record() for each in self._findings.review.findings]
             record["hits"] = self._findings.hits
@@ -155,4 +167,6 @@ def why_no_answer(answer: Answer) -> str | None:
         return "The model refused."
     if without_reasoning(answer.response).strip():
         return None
+    if answer.turns and answer.call.stop == "tool_calls":
+        return "The model used all its turns, and gave no answer."
     return "The token cap left no answer." if answer.call.stop == "truncated" else "The answer is empty."

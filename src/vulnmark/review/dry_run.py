@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vulnmark.review.baselines.models import baselines_among
 from vulnmark.review.case_review import CaseReview
+from vulnmark.review.exploring import TOKENS_READ_PER_TURN, turns_allowed
 from vulnmark.review.grading.judge import judge_prompt
 from vulnmark.review.plan import SuitePlan
 from vulnmark.review.results.resume import EarlierResults
@@ -48,10 +49,9 @@ def forecast_suite(plan: SuitePlan) -> SuiteForecast:
         for question in earlier.open_questions(contestant):
             review = CaseReview(plan, question, earlier.saved)
             if review.needs_answer:
-                calls.add(
-                    len(review.prompt + (contestant.system_prompt or "")) // CHARACTERS_PER_TOKEN,
-                    answer_tokens,
-                )
+                tokens = len(review.prompt + (contestant.system_prompt or "")) // CHARACTERS_PER_TOKEN
+                turns = turns_allowed(review.case, contestant)
+                calls.add(tokens + TOKENS_READ_PER_TURN * (turns - 1) // 2, answer_tokens, turns)
                 result.first_prompt = result.first_prompt or review.prompt
             if result.verdicts and review.needs_verdict:
                 asked = judge_prompt(review.case, review.prompt, "")

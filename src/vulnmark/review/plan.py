@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vulnmark.errors import UsageError, VulnmarkError
-from vulnmark.files import StrPath
+from vulnmark.limits import CODE_FILE_BYTES
+from vulnmark.files import read_text, StrPath
 from vulnmark.review.grading.judge import checked_judge
 from vulnmark.review.grading.scorers import broken_scorers
 from vulnmark.review.results.outputs import check_output, choose_outputs
@@ -115,7 +116,7 @@ class SuitePlan:
     def prompt(self, question: Question) -> str:
         case = self.cases[question.case_index]
         prompt = render_prompt(case, self.files)
-        if prompt_key(prompt) != self.prompt_keys[question.case_index]:
+        if _question_key(case, prompt, self.files) != self.prompt_keys[question.case_index]:
             raise VulnmarkError(f"{self.path}: case {case.id}: a code file changed during the run.")
         return prompt
 
@@ -162,11 +163,11 @@ def _plan_suite(path: Path, output: Path, contestants: list[Contestant], options
     for index, case in enumerate(plan.cases):
         try:
             prompt = render_prompt(case, files, hash_code)
+            plan.prompt_keys.append(_question_key(case, prompt, files, hash_code))
         except VulnmarkError as error:
             raise VulnmarkError(f"{path}: case {case.id}: {error}") from error
         if not prompt.strip():
             raise VulnmarkError(f"{path}: case {case.id}: the prompt is empty")
-        plan.prompt_keys.append(prompt_key(prompt))
         plan.grading_keys.append(grading_key(suite.name, options.judge_model, case))
         if obstacle := _obstacle(case, options.judge_model is not None):
             plan.obstacles[index] = obstacle
@@ -198,7 +199,7 @@ def _notices(plan: SuitePlan) -> Iterator[str]:
 
 
 def _doubts(case: Case, judging: bool) -> Iterator[str]:
-    if judging and not case.rubric:
+    if judging and not case.rubric and not case.reads_findings:
         yield "no rubric for the judge, so the scorers decide"
     if case.code_files and "{file:" not in case.prompt:
         yield "the model will not see code_files. Put {file:0} in the prompt where the first one goes"
@@ -218,6 +219,23 @@ def grading_key(suite_name: str, judge_model: str | None, case: Case) -> str:
 
 def prompt_key(prompt: str) -> str:
     return hashlib.sha256(prompt.encode(errors="surrogatepass")).hexdigest()[:32]
+
+
+def _question_key(
+    case: Case, prompt: str, files: CodeFiles, on_file: Callable[[Path], object] = lambda path: None
+) -> str:
+    """Stands for all that the model can see: the prompt, and any repository with its limit of turns."""
+    if not (repository := case.repository):
+        return prompt_key(prompt)
+
+    def digest(name: str | None) -> str | None:
+        if not name:
+            return None
+        on_file(path := files.locate(name))
+        return _sha256(path) if name == repository.archive else prompt_key(read_text(path, CODE_FILE_BYTES))
+
+    replaced = sorted((path, digest(name)) for path, name in repository.replaced.items())
+    return key_of(prompt, repository.sha256 or digest(repository.archive), replaced, repository.max_turns)
 
 
 def _sha256(path: Path) -> str:

@@ -82,6 +82,13 @@ def _check_prompt(case: Case, files: CodeFiles) -> Iterator[_Finding]:
             yield "prompt_leakage", f"'{leak[0]}' in the prompt may tell the model where the code is from"
     except VulnmarkError as error:
         yield "prompt_render_error", str(error)
+    if repository := case.repository:
+        yield from (problem for name in filter(None, repository.replaced.values()) for problem in _check_file(name, files, None))
+        try:
+            if repository.archive:
+                files.locate(repository.archive)
+        except VulnmarkError as error:
+            yield "missing_code_file", str(error)
     for name in case.code_files or map(str, dict.fromkeys(sent)):
         yield from _check_file(name, files, sent if rendered else None)
 

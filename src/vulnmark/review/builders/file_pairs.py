@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -35,14 +36,15 @@ class FixedFile:
         if change and change.before == change.after:
             return [], []
         if change and change.outlines:
-            names = change.changed | change.users_of_changed_values
+            mends_function = any(each.kind == "function" and each.names & change.changed for each in change.outlines[0])
+            names = change.changed if mends_function else change.changed | change.users_of_changed_values
             before, after = (places_named(self.path, text, names) for text in (self.before, self.after))
             if before or not names:
                 return before, after
         hunks = self.hunks or hunks_between(self.before.encode(), self.after.encode())
         old = [(each.start_line, each.end_line) for each in hunks]
         new = [(each.new_start_line, each.new_end_line) for each in hunks]
-        if change and change.outlines and not any("<" in name for name in change.changed):
+        if change and change.outlines and not any(each.names & change.changed for each in change.outlines[0]):
             return [], after
         return self._around(old, self.functions[0]), self._around(new, self.functions[1])
 
@@ -57,20 +59,25 @@ class FixedFile:
 
 def places_named(path: str, source: str, names: Collection[str]) -> list[Place]:
     """Where `source` defines these functions and values."""
+    return [
+        place.model_copy(update={"function": None}) if "<" in name else place
+        for place in _definitions(path, source)
+        if (name := place.function or "") in names
+    ]
+
+
+@lru_cache(maxsize=256)
+def _definitions(path: str, source: str) -> list[Place]:
+    """A block that binds several names, such as imports under a condition, is no place for a flaw."""
     if not (syntax := syntax_of(path)):
         return []
-    functions = [_place(path, each) for each in syntax.functions_in(source.encode()) if each.name in names]
-    return [*functions, *_values(path, source, names)]
-
-
-def _values(path: str, source: str, names: Collection[str]) -> Iterator[Place]:
-    syntax, position = syntax_of(path), 0
-    for each in (syntax.outline(source) if syntax else None) or ():
+    places, position = [_place(path, each) for each in syntax.functions_in(source.encode())], 0
+    for each in syntax.outline(source) or ():
         position = max(position, source.find(each.text, position))
-        for name in sorted(each.names.intersection(names)) if each.kind == "value" else ():
+        if each.kind == "value" and len(each.names) == 1:
             first = source.count("\n", 0, position) + 1
-            function = None if "<" in name else name
-            yield Place(file=path, function=function, lines=(first, first + each.text.count("\n")))
+            places.append(Place(file=path, function=min(each.names), lines=(first, first + each.text.count("\n"))))
+    return places
 
 
 def _place(path: str, function: Function) -> Place:

@@ -82,6 +82,8 @@ class Record(TypedDict):
     findings: NotRequired[list[dict[str, Any]]]
     """With `hits`, in the record of a graded answer to a case that is scored by its findings."""
     hits: NotRequired[Hits]
+    turns: NotRequired[list[dict[str, Any]]]
+    """Of a case with a repository."""
 
 
 class Line(NamedTuple):

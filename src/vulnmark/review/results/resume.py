@@ -34,6 +34,8 @@ class EarlierResults:
         self.updates: dict[int, dict[str, Any]] = {}
         """By offset, the keys that a record which stays must gain or change."""
         self.retried = 0
+        self.working_models: set[str] = set()
+        """Those with a finished record that holds an answer."""
         self.first_damage: str | None = None
         """File, place and cause of the first line that is not a record."""
         self._own = {each.identity: each for each in plan.contestants}
@@ -86,6 +88,8 @@ class EarlierResults:
             self.offsets[question.slot] = line.offset
             self._update(line.offset, record, question.contestant, own)
             self.tallies[question.contestant.identity].add(index, "completed", record["passed"])
+            if record.get("response") and not record.get("failure"):
+                self.working_models.add(question.contestant.model)
             verdict = record.get("verdict")
             self.saved.release(
                 record["answer_key"], str(verdict.get("key")) if isinstance(verdict, dict) else None

@@ -6,8 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
+from vulnmark.agents.transcript import Turn
 from vulnmark.durable import LineLog, replacing
 from vulnmark.models.endings import should_ask_again
 from vulnmark.models.messages import Call
@@ -33,6 +34,8 @@ class Answer(BaseModel):
     contestant: Contestant | None = None
     run: RunStamp | None = None
     """With `contestant`, None in an answer from before runs were stamped."""
+    turns: list[Turn] = Field(default=[], exclude_if=lambda turns: not turns)
+    """How the model explored a repository. `call` then sums up their calls."""
 
     @property
     def verdict_key(self) -> str | None:

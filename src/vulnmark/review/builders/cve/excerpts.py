@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 
 from vulnmark.errors import VulnmarkError
@@ -109,17 +109,19 @@ class FileChange:
         return max(sum(each.text.count("\n") + 1 for each in side if each.names & names) for side in sides)
 
 
+@lru_cache(maxsize=256)
 def file_change(path: str, before: bytes | None, after: bytes | None) -> FileChange | None:
     """None for a file that is not the product's code, such as a change log."""
     language, syntax = LANGUAGES.get(PurePosixPath(path).suffix.lower()), syntax_of(path)
     # A release changes its version beside its fix, and that would tell the two sides apart.
     if not language or _NOT_THE_PRODUCT.match(path) or (syntax and syntax.tells_the_release(path)):
         return None
-    texts = {
-        side: without_hints((side or b"").decode("utf-8-sig", "replace"), language)
-        for side in {before, after}
-    }
-    return FileChange(path, texts[before], texts[after])
+    return FileChange(path, _bare(before or b"", language), _bare(after or b"", language))
+
+
+@lru_cache(maxsize=256)
+def _bare(content: bytes, language: str) -> str:
+    return without_hints(content.decode("utf-8-sig", "replace"), language)
 
 
 def _essence(definition: Definition) -> tuple[str, str]:
