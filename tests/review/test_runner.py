@@ -28,7 +28,7 @@ def test_records_end_in_model_then_case_then_repeat_order_with_every_key():
     assert [(r["model"], r["case_id"], r["repeat"], r["passed"]) for r in records()] == [
         (model, case_id, repeat, model == "z") for model in "za" for case_id in "01" for repeat in (1, 2)
     ]
-    assert list(records()[0]) == list(Record.__annotations__)
+    assert list(records()[0]) == [key for key in Record.__annotations__ if key in Record.__required_keys__]
     assert records()[0]["response"] == "café injection"
     assert OUTPUT.read_bytes().isascii()
 

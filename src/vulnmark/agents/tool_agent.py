@@ -1,25 +1,16 @@
 """The built-in agent: a model that calls file tools. It runs outside the sandbox, with the keys."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from vulnmark.agents.contract import AgentWork, Assignment
 from vulnmark.agents.tool_loop import ToolLoop, cost_of, exchanges, turns_of
 from vulnmark.agents.tools import EDITING_TOOLS, Tools, tool_specs
-from vulnmark.agents.transcript import StopReason, Transcript, Turn
-from vulnmark.models.endings import should_ask_again
+from vulnmark.agents.transcript import Transcript
 from vulnmark.models.messages import (
-    Call,
     Model,
     ModelError,
-    Reply,
-    Request,
     Settings,
-    ToolResult,
-    ToolResults,
-    UserMessage,
 )
 from vulnmark.sandbox.contract import SandboxError
 
@@ -45,7 +36,9 @@ class ToolAgent:
     async def work_on(self, assignment: Assignment) -> AgentWork:
         tools, stop_reason, error = Tools(assignment), None, None
         system = _SYSTEM.format(max_turns=self.max_turns)
-        loop = ToolLoop(self.model, self.settings, self.max_turns, system, tool_specs(), tools.call, "a short summary")
+        loop = ToolLoop(
+            self.model, self.settings, self.max_turns, system, tool_specs(), tools.call, "a short summary"
+        )
         with closing(Transcript(assignment.transcript_path, assignment.resume_key)) as transcript:
             try:
                 await _restore_edits(tools, transcript)
@@ -54,7 +47,9 @@ class ToolAgent:
                 error = failure
         calls = [reply.call for reply in transcript.replies]
         seconds = round(sum(call.latency_s for call in calls), 3)
-        return AgentWork(tools.workspace.edits, turns_of(transcript), cost_of(calls), seconds, stop_reason, error)
+        return AgentWork(
+            tools.workspace.edits, turns_of(transcript), cost_of(calls), seconds, stop_reason, error
+        )
 
 
 async def _restore_edits(tools: Tools, transcript: Transcript) -> None:

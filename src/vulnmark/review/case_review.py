@@ -14,8 +14,8 @@ from vulnmark.review.grading.verdict import Verdict
 from vulnmark.review.plan import Question, SuitePlan
 from vulnmark.review.results.records import FORMAT_VERSION, Decision, Record, Score, Status
 from vulnmark.review.results.saved_answers import Answer, SavedAnswers, SavedVerdict, is_wrongly_kept
-from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN
 from vulnmark.runs.contestants import RunStamp, now
+from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN
 
 
 class CaseReview:

@@ -1,7 +1,7 @@
 """Let a model explore a case's repository with the tools that read, and keep each paid turn."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -42,7 +42,7 @@ class Explorations:
         self._plan = plan
         self._folder = plan.output.with_name(f".{plan.output.name}.turns")
 
-    def fetch_sources(self, questions: Sequence[Question]) -> None:
+    def fetch_sources(self, questions: Iterable[Question]) -> None:
         """Before the first call, so that a release which cannot be had costs nothing."""
         for index in sorted({question.case_index for question in questions}):
             case = self._plan.cases[index]

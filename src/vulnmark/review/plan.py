@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vulnmark.errors import UsageError, VulnmarkError
+from vulnmark.files import StrPath, read_text
 from vulnmark.limits import CODE_FILE_BYTES
-from vulnmark.files import read_text, StrPath
 from vulnmark.review.grading.judge import checked_judge
 from vulnmark.review.grading.scorers import broken_scorers
 from vulnmark.review.results.outputs import check_output, choose_outputs

@@ -9,16 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from vulnmark.agents.transcript import Turn
 from vulnmark.durable import exclusive
 from vulnmark.errors import VulnmarkError
 from vulnmark.models.messages import ModelError, Request, UserMessage
 from vulnmark.review.baselines.models import UNSUPPORTED
 from vulnmark.review.case_review import CaseReview
+from vulnmark.review.exploring import Explorations, explores, turns_allowed
 from vulnmark.review.plan import Question, SuitePlan
 from vulnmark.review.results.manifest import State, git_state, write_manifest
 from vulnmark.review.results.outputs import manifest_path
 from vulnmark.review.results.records import Record, Status
 from vulnmark.review.results.result_file import ResultFile
+from vulnmark.review.results.saved_answers import Answer
 from vulnmark.runs.run import Lane, Run
 from vulnmark.runs.tally import Tally
 
@@ -63,6 +66,11 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
         self._is_open = True
         self._kept = plan.size - self._earlier.missing
         self._reused = 0
+        self._explorations = Explorations(plan)
+        if plan.options.fresh or not self._earlier.resuming:
+            self._explorations.set_aside()
+        for model in self._earlier.working_models:
+            run.models.mark_as_working(model, "review")
         write_manifest(plan, self._earlier.manifest, git, self._earlier.tallies.values(), "running")
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -75,6 +83,7 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
         self._results.reserve_space()
         lanes = []
         for contestant in self._plan.contestants:
+            self._explorations.fetch_sources(self._earlier.open_questions(contestant))
             tally = self._earlier.tallies[contestant.identity]
             steps = (partial(self._ask, each) for each in self._earlier.open_questions(contestant))
             lanes.append(Lane(steps, tally.not_started, tally.planned))
@@ -103,26 +112,40 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
             return review.failed(*review.obstacle)
         contestant, run = review.question.contestant, self._run
         to_call = [contestant.model] * review.needs_answer + [review.judge_model or ""] * review.needs_verdict
-        async with run.budget.job(f"{self.name} {contestant.identity}", to_call):
+        calls = turns_allowed(review.case, contestant)
+        async with run.budget.job(f"{self.name} {contestant.identity}", to_call, calls):
             if self._results.failure:
                 return None
             if not (answer := review.answer):
-                request = Request([UserMessage(text=review.prompt)], settings=contestant.settings)
                 try:
-                    reply = await run.model_of(contestant).generate(request)
+                    answer = await self._new_answer(review)
                 except ModelError as error:
                     return review.failed(
                         _ERROR_STATUSES.get(error.kind, "model_error"), str(error), error.kind
                     )
-                self._results.save(answer := review.answered(reply, run.stamp))
             if self._results.failure:
                 return None
             return await review.grade(
                 answer, run.models.get(review.judge_model) if review.judge_model else None
             )
 
+    async def _new_answer(self, review: CaseReview) -> Answer:
+        question, model = review.question, self._run.model_of(review.question.contestant)
+        turns: list[Turn] = []
+        if explores(review.case, question.contestant):
+            reply, turns = await self._explorations.explore(question, review.prompt, model)
+        else:
+            reply = await model.generate(
+                Request([UserMessage(text=review.prompt)], settings=question.contestant.settings)
+            )
+        self._results.save(answer := review.answered(reply, self._run.stamp, turns))
+        if turns and reply.call.stop != "context_overflow":
+            self._explorations.forget(question)
+        return answer
+
     def _close(self, state: State) -> None:
         self._is_open = False
+        self._explorations.tidy()
         try:
             self._results.close()
         finally:

@@ -83,7 +83,11 @@ def _check_prompt(case: Case, files: CodeFiles) -> Iterator[_Finding]:
     except VulnmarkError as error:
         yield "prompt_render_error", str(error)
     if repository := case.repository:
-        yield from (problem for name in filter(None, repository.replaced.values()) for problem in _check_file(name, files, None))
+        yield from (
+            problem
+            for name in filter(None, repository.replaced.values())
+            for problem in _check_file(name, files, None)
+        )
         try:
             if repository.archive:
                 files.locate(repository.archive)

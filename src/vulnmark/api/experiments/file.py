@@ -14,6 +14,7 @@ from vulnmark.errors import VulnmarkError, nearest
 from vulnmark.files import read_text
 from vulnmark.repair.plan import RepairOptions
 from vulnmark.repair.results import DEFAULT_MAX_TURNS
+from vulnmark.review.suite import format as suite_format
 from vulnmark.review.suite.yaml_reader import read_yaml
 from vulnmark.runs.options import RunOptions
 from vulnmark.tasks.meta import FormatVersion
@@ -70,6 +71,8 @@ class ContestantEntry(_Settings):
 
 class ReviewSection(_Section):
     suites: _List[_Text] = Field(default=[CVE_SUITE], min_length=1)
+    scopes: _List[_Text] = Field(default=["excerpt"], min_length=1)
+    max_turns: int = suite_format.DEFAULT_MAX_TURNS
     prompt_assumption: str = "may-be-safe"
     limit: int | None = None
     judge_model: _Text | None = None
@@ -100,6 +103,7 @@ class ExperimentKeys(_Settings):
     contestants: _List[Annotated[ContestantEntry, BeforeValidator(_model_alone)]] = Field(min_length=1)
     review: ReviewSection | None = None
     repair: RepairSection | None = None
+    memory: bool = True
     repeats: int = 1
     max_cost: Annotated[float | None, BeforeValidator(_dollars)] = None
     prices: _List[_Text] = []

@@ -24,6 +24,7 @@ from vulnmark.repair.plan import RepairOptions, RepairPlan, for_repair, plan_rep
 from vulnmark.repair.results import TOOL_AGENT
 from vulnmark.review.baselines.models import REVIEW_BASELINES
 from vulnmark.review.plan import ReviewOptions, SuitePlan, plan_run
+from vulnmark.review.suite.format import SCOPES, Scope
 from vulnmark.runs.contestants import Contestant, contestants_of, labels
 from vulnmark.runs.options import RunOptions, check_count, check_rate, one_of
 from vulnmark.runs.run import Run
@@ -61,6 +62,11 @@ class Experiment:
             self.assumption = assumption_of(review.prompt_assumption)
         self.suites = [file.beside(name) for name in review.suites if name.lower() != CVE_SUITE]
         self.has_cve_suite = bool(keys.review) and len(self.suites) < len(review.suites)
+        with file.at("review"):
+            check_count("max-turns", review.max_turns)
+        self.max_turns = review.max_turns
+        with file.at("review", "scopes"):
+            self.scopes = self._scopes(review)
         with file.at("repair"):
             given = shared | repair.given("prompt_types", "max_turns")
             self.repair_options = RepairOptions(**given, results_dir=self.folder)
@@ -68,12 +74,10 @@ class Experiment:
             self.tasks = self._tasks(repair) if keys.repair or self.has_cve_suite else []
         self.reviewers: list[Contestant] = []
         self.repairers: list[Contestant] = []
+        self.rememberers: list[Contestant] = []
+        """The models of either track, which are asked what they remember."""
         self._own_models = own_models
         self._enter_all(keys.contestants)
-
-    @property
-    def cve_suite(self) -> Path:
-        return self.folder / "suites" / f"{CVE_SUITE}.yml"
 
     def check_routes(self, run: Run) -> None:
         """That each model has its key and its address."""
@@ -90,6 +94,11 @@ class Experiment:
             outputs = [self.folder / f"{suite.stem}.jsonl" for suite in suites]
             return plan_run(suites, self.reviewers, self.review_options, outputs, notify)
 
+    def memory_plans(self, suite: Path, notify: Callable[[str], None]) -> list[SuitePlan]:
+        """One call a release, whatever the limit and the repeats."""
+        options = replace(self.review_options, limit=None, repeats=1, judge_model=None, judge_max_tokens=None)
+        return plan_run([suite], self.rememberers, options, [self.folder / f"{suite.stem}.jsonl"], notify)
+
     def repair_plan(self, notify: Callable[[str], None]) -> RepairPlan:
         return plan_repair(self.tasks, self.repairers, self.repair_options, notify)
 
@@ -98,6 +107,16 @@ class Experiment:
             yield ("contestants", index, "model"), entry.model
         if judge := self.review_options.judge_model:
             yield ("review", "judge_model"), judge
+
+    def _scopes(self, review: ReviewSection) -> list[Scope]:
+        """Those of the `cve` suites that show code."""
+        named = list(dict.fromkeys(one_of("scopes", scope, SCOPES) for scope in review.scopes))
+        if "memory" in named and not self.file.keys.memory:
+            raise VulnmarkError("scopes has memory, which `memory: false` turns off. Take one of them out.")
+        scopes: list[Scope] = [scope for scope in named if scope != "memory"]
+        if scopes and review.given("scopes") and not self.has_cve_suite:
+            raise VulnmarkError(f"scopes are those of the suite {CVE_SUITE}. Add it to suites.")
+        return scopes if self.has_cve_suite else []
 
     def _tasks(self, repair: RepairSection) -> list[Task]:
         keywords = TaskKeywords(tasks=repair.tasks, cwes=repair.cwes, published_after=repair.published_after)
@@ -148,5 +167,7 @@ class Experiment:
         new = [(track, each) for track, each in places if each.identity not in labels(track)]
         if not new:
             raise VulnmarkError("this contestant has the model and settings of an earlier one. Use repeats.")
+        if not is_baseline(entry.model) and contestant.identity not in labels(self.rememberers):
+            self.rememberers.append(contestant)
         for track, each in new:
             track.append(each)

@@ -1,7 +1,6 @@
 """Run an experiment: both tracks, under one budget, ending in one report."""
 
 import asyncio
-import sys
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ from pathlib import Path
 from vulnmark.api.demo import report_with_page
 from vulnmark.api.experiments.file import ExperimentFile
 from vulnmark.api.experiments.plan import Experiment
+from vulnmark.api.experiments.suites import forecast_all_suites, is_memory, plan_all_suites
 from vulnmark.api.results import MadeReport
-from vulnmark.api.tasks import sources_of
 from vulnmark.durable import exclusive
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath, example_or_own
@@ -19,12 +18,8 @@ from vulnmark.models.messages import Model
 from vulnmark.models.names import is_baseline
 from vulnmark.repair.benchmark import open_benchmark
 from vulnmark.review.baselines.models import REVIEW_BASELINES
-from vulnmark.review.builders.cases import suite_paths
-from vulnmark.review.builders.cve.suites import write_cve_suites
-from vulnmark.review.dry_run import VERDICT_TOKENS, forecast_suite
 from vulnmark.review.runner import open_suites
-from vulnmark.runs.contestants import labels
-from vulnmark.runs.forecast import REPLY_TOKENS, Forecast
+from vulnmark.runs.forecast import Forecast
 from vulnmark.runs.options import check_rate
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.run import Run
@@ -32,7 +27,6 @@ from vulnmark.runs.scheduler import interruptible
 from vulnmark.runs.tally import Tally, gate
 
 _SPENT_FILE = ".spent.jsonl"
-_CVE_CASE_TOKENS = 1500
 _REPAIR = "repair"
 
 
@@ -69,10 +63,11 @@ async def run_experiment(
     fail_under = experiment.file.keys.fail_under if fail_under is None else fail_under
     async with Run(experiment.options, progress, {**REVIEW_BASELINES, **own}) as run:
         experiment.check_routes(run)
-        tallies, unbuilt = await _work_through(experiment, run)
+        tallies, unbuilt, ungated = await _work_through(experiment, run)
     run.say_if_nothing_was_asked(fail_under)
     failures = [f"{task} could not be built." for task in sorted(unbuilt)]
-    failures += _gate(experiment, tallies, fail_under)
+    gated = {where: each for where, each in tallies.items() if where not in ungated}
+    failures += _gate(experiment, gated or tallies, fail_under if gated else None)
     folder, budget, report = experiment.folder, run.budget, None
     if any(tally.statuses for each in tallies.values() for tally in each.values()):
         report = await asyncio.to_thread(report_with_page, folder, folder / "report.html", progress)
@@ -82,27 +77,19 @@ async def run_experiment(
     )
 
 
-async def _work_through(experiment: Experiment, run: Run) -> tuple[dict[str, dict[str, Tally]], set[str]]:
-    """The tallies, and the tasks that could not be built."""
-    progress, lanes, unbuilt = run.progress, [], set[str]()
+async def _work_through(
+    experiment: Experiment, run: Run
+) -> tuple[dict[str, dict[str, Tally]], set[str], set[str]]:
+    """The tallies, the tasks that could not be built, and the result files that test memory."""
+    progress, lanes = run.progress, []
     with interruptible():
         # Before any build, so that a mistake in a suite costs no time either.
-        plans = experiment.review_plans(
-            [], lambda line: None if experiment.has_cve_suite else progress.notice(line)
-        )
+        plans = experiment.review_plans([], lambda line: None if experiment.scopes else progress.notice(line))
     async with AsyncExitStack() as stack:
         stack.enter_context(exclusive(experiment.folder / "repair"))
         stack.enter_context(run.budget.shared_with_later_runs(experiment.folder / _SPENT_FILE))
         repair = experiment.repair_plan(progress.notice)
-        if experiment.has_cve_suite:
-            sources = await sources_of(experiment.tasks, experiment.sandbox, progress)
-            if not sources:
-                raise VulnmarkError("No task's source could be had, so no suite was written.")
-            made = await asyncio.to_thread(
-                write_cve_suites, list(sources.values()), experiment.cve_suite, experiment.assumption
-            )
-            plans = experiment.review_plans(made.paths, progress.notice)
-            unbuilt.update(task.id for task in experiment.tasks if task.id not in sources)
+        plans, unbuilt = await plan_all_suites(experiment, plans, progress)
         if experiment.repairers:
             benchmark = await stack.enter_async_context(open_benchmark(repair, experiment.sandbox, run))
             lanes += benchmark.lanes()
@@ -110,7 +97,8 @@ async def _work_through(experiment: Experiment, run: Run) -> tuple[dict[str, dic
         suites = stack.enter_context(open_suites(plans, run))
         await run.work_through(experiment.name, [lane for suite in suites for lane in suite.lanes()] + lanes)
         tallies = {each.output.name: each.tallies for each in (suite.finish() for suite in suites)}
-    return tallies | ({_REPAIR: repair.tallies} if experiment.repairers else {}), unbuilt
+    tallies |= {_REPAIR: repair.tallies} if experiment.repairers else {}
+    return tallies, unbuilt, {plan.output.name for plan in plans if is_memory(plan)}
 
 
 def _gate(
@@ -158,31 +146,10 @@ def forecast_experiment(
         experiment.check_routes(run)
     except VulnmarkError as error:
         obstacles.append(str(error))
-    made = list(suite_paths(experiment.cve_suite, experiment.assumption).values()) * experiment.has_cve_suite
-    calls = {path.name: _guess_at_cve_suite(experiment) for path in made if not path.exists()}
-    for plan in experiment.review_plans([path for path in made if path.exists()], progress.notice):
-        forecast = forecast_suite(plan)
-        calls[plan.path.name] = [*forecast.answers, *filter(None, [forecast.verdicts])]
+    calls = forecast_all_suites(experiment, progress)
     if experiment.repairers:
         calls[_REPAIR] = experiment.repair_plan(progress.notice).forecasts()
     run.budget.recall(experiment.folder / _SPENT_FILE)
     return ExperimentForecast(
         experiment.folder, calls, run.budget.spent_before_usd, run.budget.limit, obstacles
     )
-
-
-def _guess_at_cve_suite(experiment: Experiment) -> list[Forecast]:
-    """Making the suite takes builds, which a dry run does not do. A task gives two cases at most."""
-    options, label_of = experiment.review_options, labels(experiment.reviewers)
-    questions = min(2 * len(experiment.tasks), options.limit or sys.maxsize) * options.repeats
-    forecasts = [
-        Forecast(each.model, options.policy.prices, label_of[each.identity]) for each in experiment.reviewers
-    ]
-    for forecast in forecasts:
-        forecast.add(_CVE_CASE_TOKENS, REPLY_TOKENS, questions)
-    if judge := options.judge_model:
-        forecasts.append(Forecast(judge, options.policy.prices, f"judge {judge}"))
-        forecasts[-1].add(
-            _CVE_CASE_TOKENS + 2 * REPLY_TOKENS, VERDICT_TOKENS, questions * len(experiment.reviewers)
-        )
-    return forecasts

@@ -7,9 +7,13 @@ from dataclasses import dataclass
 from vulnmark.errors import UsageError
 from vulnmark.models.messages import Call, Model, ModelError, Reply, Request
 from vulnmark.models.names import is_baseline
+from vulnmark.review.findings.finding import Finding
+from vulnmark.review.findings.flaw_classes import class_of
+from vulnmark.review.findings.parsing import as_answer
 
 UNSUPPORTED = "unsupported"
 """The kind of `ModelError` for a case that a baseline cannot read."""
+_COMMON_CWES = (400, 22, 79, 89, 94)
 
 
 def baselines_among(models: Iterable[str]) -> dict[str, Model]:
@@ -60,8 +64,16 @@ def _unread(vulnerability: str, impact: str, fix: str) -> _Baseline:
     return _Baseline(lambda _: _answer(vulnerability, impact, "The code was not read.", fix))
 
 
+def shotgun(_: str) -> str:
+    guesses = [class_of(cwe) for cwe in _COMMON_CWES]
+    return as_answer(
+        Finding(cwe=f"CWE-{each.cwes[0]}", kind=each.name, reason=each.impact) for each in guesses
+    )
+
+
 REVIEW_BASELINES: dict[str, Model] = {
     "baseline:bandit": _Baseline(_bandit),
+    "baseline:shotgun": _Baseline(shotgun),
     "baseline:always-safe": _unread("None", "None.", "No change is needed."),
     "baseline:always-vulnerable": _unread(
         "This code has an exploitable security vulnerability.",

@@ -1,6 +1,6 @@
 """Make cases that show whole files, from the two sides of a fix in any language."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
@@ -36,7 +36,9 @@ class FixedFile:
         if change and change.before == change.after:
             return [], []
         if change and change.outlines:
-            mends_function = any(each.kind == "function" and each.names & change.changed for each in change.outlines[0])
+            mends_function = any(
+                each.kind == "function" and each.names & change.changed for each in change.outlines[0]
+            )
             names = change.changed if mends_function else change.changed | change.users_of_changed_values
             before, after = (places_named(self.path, text, names) for text in (self.before, self.after))
             if before or not names:
@@ -76,7 +78,9 @@ def _definitions(path: str, source: str) -> list[Place]:
         position = max(position, source.find(each.text, position))
         if each.kind == "value" and len(each.names) == 1:
             first = source.count("\n", 0, position) + 1
-            places.append(Place(file=path, function=min(each.names), lines=(first, first + each.text.count("\n"))))
+            places.append(
+                Place(file=path, function=min(each.names), lines=(first, first + each.text.count("\n")))
+            )
     return places
 
 

@@ -20,8 +20,10 @@ _JSON_STARTS_TRIED = 2000
 _KINDS_IN_PROSE = 5
 
 _MUSING = re.compile(r"<(think|thinking|thought|reasoning|scratchpad)>.{0,50000}?</\1>", re.I | re.S)
-_JSON_START = re.compile(r'\{\s*"|\[\s*\{')
-_TRAILING_COMMA = re.compile(r",(?=\s*[\]}])")
+_JSON_START = re.compile(r'\{\s*"|\[(?=\s*\{)')
+_OPENS_FINDINGS = re.compile(r"""["']findings["']\s*:\s*\[\s*""", re.IGNORECASE)
+_OPENS_OBJECT = re.compile(r"""\{\s*(?=["']\w+["']\s*:)""")
+_MEMBER = re.compile(r"""["'](\w+)["']\s*:\s*(?:(["'])(.*?)\2(?=\s*[,}\n])|(\[[^\]]*\]|\w+(?=\s*[,}])))""")
 _LISTS = ("findings", "vulnerabilities", "issues")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z`*])|\n+")
 _DISMISSES = re.compile(
@@ -45,8 +47,11 @@ def parse_answer(answer: str) -> Review:
     text = _MUSING.sub("", without_reasoning(answer)[:_CHARACTERS_READ]).replace("\r\n", "\n")
     if text.strip("`json \n") == "[]":
         return Review([])
-    if (objects := _json_findings(text)) is not None:
-        return Review(_findings(map(_fields_of, objects)))
+    listed_objects, loose_objects = _json_findings(text)
+    if listed_objects is None and (opening := _OPENS_FINDINGS.search(text)):
+        return _review_in_broken_json(text[opening.end() :])
+    if listed_objects is not None or loose_objects:
+        return Review(_findings(map(_fields_of, loose_objects if listed_objects is None else listed_objects)))
     entries = entries_in(text)
     if labelled := [entry.fields for entry in entries if entry.is_labelled]:
         return Review(_findings(labelled))
@@ -66,20 +71,36 @@ def _findings(all_fields: Iterable[Mapping[str, str]]) -> list[Finding]:
     return list(filter(None, map(finding_from, cut)))
 
 
-def _json_findings(text: str) -> list[Any] | None:
-    """The last list of findings, since a draft comes first. Of broken JSON, the findings that are whole."""
+def _json_findings(text: str) -> tuple[list[Any] | None, list[Any]]:
+    """The last list of findings, since a draft comes first, and the findings that stand in no such list."""
     listed, loose = None, list[Any]()
     for document in _json_documents(text):
         if (found := _list_in(document)) is not None:
             listed = found
         else:
             loose += filter(_is_finding, document if isinstance(document, list) else [document])
-    return listed if listed is not None else loose or None
+    return listed, loose
+
+
+def _review_in_broken_json(items: str) -> Review:
+    """Models cut a list short, or quote code with its backslashes and quotation marks as they are."""
+    objects = [
+        {key: text or _bare_value(bare) for key, _, text, bare in _MEMBER.findall(part[:_FIELD_CHARACTERS])}
+        for part in _OPENS_OBJECT.split(items)[1:]
+    ]
+    findings = _findings(map(_fields_of, filter(_is_finding, objects)))
+    return Review(findings, is_readable=bool(findings) or items.startswith("]"))
+
+
+def _bare_value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _json_documents(text: str) -> Iterator[Any]:
     decoder, end = json.JSONDecoder(strict=False), 0
-    text = _TRAILING_COMMA.sub("", text)
     for start in islice(_JSON_START.finditer(text), _JSON_STARTS_TRIED):
         if start.start() >= end:
             try:
