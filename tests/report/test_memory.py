@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import vulnmark
-from tests.report.made_up import found, remembered, repairs, task_id, write_answers, write_attempts
-from tests.report.reporting import RESULTS, counts, json_of
+from tests.report.made_up import found, remembered, repairs, stated, task_id, write_answers, write_attempts
+from tests.report.reporting import RESULTS, counts, json_at, json_of
 from vulnmark.cli.app import run_command
 
 
@@ -25,6 +25,16 @@ def test_memory_cases_change_no_other_figure():
     after = json_of([*answers, *remembered("a", 1, 40)[:9], *remembered("only-memory", 4, 4)])
     assert before["memory"] is None
     assert {key for key in after if after[key] != before[key]} == {"memory", "methods"}
+
+
+def test_a_memory_run_that_never_began_unranks_nobody():
+    before = json_of(reviewed("a", 1, 2))
+    suite = {"name": "recall", "metadata": {"cve_generation": {"scope": "memory"}}}
+    manifest = {"suite": suite, "planned": [{**stated("a"), "cases": 30, "repeats": 1}]}
+    write_answers(RESULTS / "memory.jsonl", [])
+    (RESULTS / "memory.manifest.json").write_text(json.dumps(manifest))
+    vulnmark.make_report(share="public")
+    assert json_of() == json_at("public") == before
 
 
 def test_memory_cases_in_a_mixed_suite_are_not_missing_work():
@@ -60,7 +70,9 @@ def test_recall_belongs_to_the_model_and_an_unasked_one_is_not_measured():
         assert sum("not measured" in line for line in text.splitlines()) == 3
     rows = csv.DictReader(Path("a.csv").read_text().splitlines())
     assert {
-        (row["track"], row["model"], row["value"]) for row in rows if row["measure"] == "Not recalled"
+        (row["track"], row["model"], row["value"])
+        for row in rows
+        if row["measure"] == "On flaws not recalled"
     } == {
         ("review", "a-high", "0.5"),
         ("review", "b", "not measured"),

@@ -97,7 +97,7 @@ def make_report(
     tasks_dir: StrPath | None = None,
 ) -> MadeReport:
     """Do what `vulnmark report` does."""
-    with _without_collector():
+    with without_collector():
         report = build_report(
             loading.load_results(results, path_or_none(tasks_dir)), day_of("cutoff", cutoff)
         )
@@ -141,7 +141,7 @@ def compare_results(
         raise UsageError(
             "--contestants takes two names, the old and the new, and does not go with --results."
         )
-    with _without_collector():
+    with without_collector():
         if results is None:
             before, after = loading.load_results(old), loading.load_results(new)
         else:
@@ -167,7 +167,7 @@ def make_charts(
 
 
 @contextmanager
-def _without_collector() -> Iterator[None]:
+def without_collector() -> Iterator[None]:
     """Outcomes hold no cycles, so collecting would only rescan them, which is slow when they are many."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -6,12 +6,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from vulnmark.api.results import compare_results, make_charts, make_report
+from vulnmark.api.results import compare_results, make_charts, make_report, without_collector
 from vulnmark.cli.console import say, warn
 from vulnmark.cli.summaries import exit_code
 from vulnmark.report.wording import one_line
 
 
+@without_collector()
 def report(
     *results: Path,
     json: bool = False,

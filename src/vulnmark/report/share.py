@@ -19,6 +19,7 @@ from vulnmark.repair.results import FORMAT_VERSION, Failure, result_path
 from vulnmark.report.load.files import reread
 from vulnmark.report.load.loading import load_results
 from vulnmark.report.load.outcomes import (
+    MEMORY,
     UNKNOWN,
     Entry,
     Hits,
@@ -147,7 +148,9 @@ class _Sharer:
                 if tries[key] > 1 and not answer.run.id:
                     record["shared"]["fingerprint"] += f"-{tries[key]}"
             self._counts["answer"] += len(records)
-            about = {"name": _public(suite.name), "sha256": suite.digest}
+            about: Json = {"name": _public(suite.name), "sha256": suite.digest}
+            if suite in self._results.memory_suites:
+                about["metadata"] = {"cve_generation": {"scope": MEMORY}}
             path = Path(f"review-{number}.jsonl")
             yield path.name, "".join(json.dumps(each) + "\n" for each in records)
             manifest = {"format_version": FORMAT_VERSION, "suite": about, "planned": plans}

@@ -14,6 +14,7 @@ from vulnmark.report.load.duplicates import distinct
 from vulnmark.report.load.files import candidates, is_repair_result, read_results
 from vulnmark.report.load.identities import Roster
 from vulnmark.report.load.outcomes import (
+    MEMORY,
     TRACKS,
     UNKNOWN,
     Results,
@@ -127,6 +128,8 @@ class _Reader:
         """Add what the manifest says was planned, and tell whether it says anything."""
         about, options = mapping(manifest.get("suite")), mapping(manifest.get("options"))
         suite = suite_of(str(about.get("name") or UNKNOWN), str(about.get("sha256") or ""))
+        if mapping(mapping(about.get("metadata")).get("cve_generation")).get("scope") == MEMORY:
+            self.found.memory_suites.add(suite)
         plans = [
             (
                 self._roster.stated(each, manifest.get("created_at"), manifest_path(path)),

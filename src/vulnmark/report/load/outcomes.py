@@ -173,6 +173,8 @@ class Results:
     """By track and label. It includes contestants that have no result yet."""
     suite_labels: dict[Suite, str] = field(default_factory=dict)
     """The `group` of each suite's outcomes. Versions of one suite share it, and namesakes do not."""
+    memory_suites: set[Suite] = field(default_factory=set)
+    """Those whose manifest says that they test memory, which is known before any case is answered."""
     files: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -23,7 +23,7 @@ HIT_COLUMNS = {
 }
 ALSO_IN_DETAIL = ("Detected", "False alarms", *(each.title for each in HIT_COLUMNS.values()))
 """Columns that a table of their own gives in full."""
-NOT_RECALLED = "Not recalled"
+NOT_RECALLED = "On flaws not recalled"
 NOT_MEASURED = "not measured"
 
 
@@ -72,7 +72,11 @@ def leaderboards(key: Track, track: TrackSummary, memory: Memory | None) -> Iter
 
 
 def _review_columns(part: _Part) -> dict[Column, Sequence[Value]]:
+    """With no judge, a flaw is detected just when it is hit within five findings, so one column will do."""
     detection = {"detected": Column("Detected"), "false_alarms": Column("False alarms")}
+    detected = {model: each.detected for model, each in part.detection.items()}
+    if detected == {model: each.first_five for model, each in part.hits.items()}:
+        del detection["detected"]
     return {
         column: [getattr(by_model.get(each.model), field, None) for each in part.standings]
         for by_model, columns in ((part.detection, detection), (part.hits, HIT_COLUMNS))

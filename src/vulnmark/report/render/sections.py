@@ -20,8 +20,7 @@ from vulnmark.review.suite.format import DIMENSIONS
 
 LEGEND = "Each rate comes with its count, its 95% interval and any errors. Errors never enter a rate."
 UNVERIFIED = (
-    "An unverified finding matches no known flaw, and counts neither for nor against. "
-    "If one is real, take it privately to the maintainers."
+    "An unverified finding matches no known flaw. If one is real, take it privately to the maintainers."
 )
 
 _CORRECTED_P = Column("Corrected p", wording.probability)

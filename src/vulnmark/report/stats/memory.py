@@ -40,11 +40,12 @@ class Recall:
 def without_memory(results: Results) -> Results:
     """The results less their memory cases and the plans for them, or `results` itself if it has none."""
     memory = [each for each in results.review if each.scope == MEMORY]
-    if not memory:
+    declared = {label for suite, label in results.suite_labels.items() if suite in results.memory_suites}
+    if not memory and not declared:
         return results
     review = [each for each in results.review if each.scope != MEMORY]
     reviewers = {each.contestant for each in review}
-    only_memory = {each.group for each in memory} - {each.group for each in review}
+    only_memory = declared.union(each.group for each in memory) - {each.group for each in review}
     asked = grouped(memory, attrgetter("contestant", "group"))
     entries = {}
     for label, entry in results.entries["review"].items():

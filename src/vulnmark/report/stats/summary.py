@@ -97,8 +97,9 @@ class Memory:
     not_recalled: NotRecalled
 
 
-def _memory(whole: Results, results: Results, cutoff: date | None) -> Memory:
-    recall = recall_by_model(whole)
+def _memory(whole: Results, results: Results, cutoff: date | None) -> Memory | None:
+    if results is whole or not (recall := recall_by_model(whole)):
+        return None
     reviewed, repaired = (flaws_not_recalled(results.entries[track], recall) for track in TRACKS)
     repair = summarise_repair(results, cutoff, repaired) if repaired else None
     entries = {**whole.entries["repair"], **whole.entries["review"]}
@@ -136,7 +137,7 @@ def build_report(whole: Results, cutoff: date | None = None) -> Report:
         review=summarise_review(results, cutoff) if results.entries["review"] else None,
         repair=repair,
         found_against_fixed=found_against_fixed(results, repair.leaderboard) if repair else {},
-        memory=None if results is whole else _memory(whole, results, cutoff),
+        memory=_memory(whole, results, cutoff),
         tallies=tally(results.review),
         methods=methods(whole),
         warnings=[*results.warnings, *_cautions(results)],
