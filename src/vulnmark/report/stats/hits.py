@@ -49,7 +49,7 @@ def _rates(answers: Sequence[ReviewOutcome]) -> HitRates:
 
 def _hits_within(answer: ReviewOutcome, findings: int) -> bool:
     rank = answer.hits and answer.hits.rank
-    return bool(rank and rank <= findings) and answer.cause not in NO_ANSWER
+    return bool(rank and rank <= findings)
 
 
 def findings_per_case(answers: Sequence[ReviewOutcome]) -> float | None:
