@@ -111,6 +111,7 @@ def test_a_right_answer_is_a_hit_in_any_form(answer):
         json.dumps({"findings": [], "ruled_out": [RIGHT]}),
         f"<thinking>{listing(RIGHT)}</thinking>{listing()}",
         "Vulnerability: XSS\nImpact: path traversal\nEvidence in code: `locate`",
+        "Vulnerability: XSS or path traversal\nEvidence in code: `locate`",
         "Vulnerability: XSS, not path traversal\nEvidence in code: `locate`",
         "Vulnerability: None (path traversal in `locate` is prevented)",
         "## Findings\n- XSS in `label`, line 3\n\n## Ruled out\n- Path traversal in `locate`, line 45",

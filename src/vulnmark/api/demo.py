@@ -20,7 +20,7 @@ from vulnmark.sandbox.choose import SandboxName
 
 DEMO_TASKS = ("CVE-2025-27516", "CVE-2025-43859", "CVE-2024-4340")
 _REPAIRERS = ("baseline:reference", "baseline:noop")
-_REVIEWERS = ("baseline:bandit", "baseline:always-safe", "baseline:always-vulnerable")
+_REVIEWERS = ("baseline:bandit", "baseline:shotgun", "baseline:always-safe", "baseline:always-vulnerable")
 
 
 @dataclass(frozen=True)
