@@ -50,7 +50,9 @@ def claim_of(finding: Finding) -> Claim:
     cause = _CONSEQUENCE.split(kind)[0]
     words = cause if classes_in_words(cause) else kind
     first_choice = re.split(r"\bor\b", words)[0]
-    is_hedged = classes_in_words(first_choice) and count_kinds(Claim(words=words).kinds) == _KINDS_IN_A_FINDING
+    is_hedged = (
+        classes_in_words(first_choice) and count_kinds(Claim(words=words).kinds) == _KINDS_IN_A_FINDING
+    )
     words = first_choice if is_hedged else words
     is_definite = classes_in_words(words) or classes_of(cwes)
     is_list = count_kinds(Claim(words=finding.reason).kinds) > 2 * _KINDS_IN_A_FINDING
