@@ -58,5 +58,6 @@ def test_a_phrase_is_text_and_never_a_pattern():
     phrases = ["(a+)+ [odd", " ", "..."]
 
     assert names_phrase("a odd", phrases)
+    assert names_phrase("a very odd", phrases)
     assert not names_phrase("aaaa", phrases)
     assert not names_phrase("anything", [""])

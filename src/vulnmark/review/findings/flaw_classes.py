@@ -86,7 +86,9 @@ def classes_in_words(text: str) -> tuple[FlawClass, ...]:
 
 
 def names_phrase(text: str, phrases: Iterable[str]) -> bool:
-    ways = [_GAP.join(words) for phrase in phrases if (words := re.findall(r"[^\W_]+", phrase.lower()))]
+    """One word may stand between two of a phrase's, as in "empty HMAC key"."""
+    gap = rf"(?:{_GAP}|\W{{1,3}}\w+\W{{1,3}})"
+    ways = [gap.join(words) for phrase in phrases if (words := re.findall(r"[^\W_]+", phrase.lower()))]
     return bool(ways and _search("|".join(ways), text.replace("_", " ")))
 
 
