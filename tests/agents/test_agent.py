@@ -100,7 +100,7 @@ def test_an_edit_in_the_last_turn_is_graded(provider):
     assert "You have 2 turns" in server.requests[0].system
 
 
-@pytest.mark.parametrize(("stop", "failure"), [("refused", "refused"), ("truncated", "no_edit")])
+@pytest.mark.parametrize(("stop", "failure"), [("refused", "refused"), ("truncated", "cut_off")])
 def test_a_refusal_or_a_cut_reply_is_completed_and_unsolved(provider, stop, failure):
     provider(lambda seen: Answer("I cannot", stop=stop))
     benchmark()

@@ -90,7 +90,8 @@ def show_review(ran: ReviewRun, fresh: bool = False) -> None:
         for model, tally in suite.tallies.items():
             rate = "n/a" if tally.pass_rate is None else f"{tally.pass_rate:.1%}"
             share = f"{tally.passed}/{tally.completed}"
-            say(f"{model}: {share} completed passed ({rate}), {tally.errors} error(s)")
+            what = "releases with a flaw recalled" if suite.is_memory else "completed passed"
+            say(f"{model}: {share} {what} ({rate}), {tally.errors} error(s)")
             show_errors(tally)
         if suite.kept:
             say(f"Kept {suite.kept} finished record(s) from an earlier run. --fresh asks again.")

@@ -40,6 +40,8 @@ class SuiteSummary:
     """Records that an earlier run had finished."""
     reused: int
     """Records that this run made from an answer saved earlier."""
+    is_memory: bool
+    """A pass then says that a flaw is recalled, which is no merit."""
 
 
 @contextmanager
@@ -93,7 +95,10 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
         self._close("out_of_budget" if self._earlier.missing else "finished")
         output, labels = self._plan.output, self._plan.labels
         tallies = {labels[identity]: tally for identity, tally in self._earlier.tallies.items()}
-        return SuiteSummary(self.name, output, manifest_path(output), tallies, self._kept, self._reused)
+        is_memory = all(case.metadata.get("scope") == "memory" for case in self._plan.cases)
+        return SuiteSummary(
+            self.name, output, manifest_path(output), tallies, self._kept, self._reused, is_memory
+        )
 
     async def _ask(self, question: Question) -> str | None:
         review = CaseReview(self._plan, question, self._earlier.saved)

@@ -108,7 +108,7 @@ def key_of(*parts: object) -> str:
 def read_lines(path: Path) -> Iterator[Line]:
     """The lines that are not blank, one at a time."""
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=MIB) as file:
             number = offset = 0
             while raw := file.readline(RESULT_RECORD_BYTES + 1):
                 number += 1
