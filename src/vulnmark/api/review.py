@@ -8,7 +8,6 @@ from typing import Any, Unpack
 from vulnmark.errors import UsageError
 from vulnmark.files import StrPath
 from vulnmark.models.messages import Model
-from vulnmark.models.names import is_baseline
 from vulnmark.models.routing import provider_of
 from vulnmark.review.baselines.models import baselines_among
 from vulnmark.review.dry_run import SuiteForecast, forecast_suite
@@ -18,6 +17,7 @@ from vulnmark.review.judge_check.answers import BUNDLED_ANSWERS, load_answers
 from vulnmark.review.judge_check.checking import judge_labelled_answers
 from vulnmark.review.plan import ReviewOptions, SuitePlan, plan_run
 from vulnmark.review.runner import SuiteSummary, open_suites
+from vulnmark.review.scanners.models import is_sarif, takes_prompts
 from vulnmark.runs.contestants import contestants_of
 from vulnmark.runs.options import RunKeywords, RunOptions, as_list, check_rate, model_names
 from vulnmark.runs.progress import LOG_ONLY, Progress
@@ -70,7 +70,7 @@ async def run_suites(
     options, names = plans[0].options, [each.model for each in plans[0].contestants]
     summaries = []
     async with Run(options, progress, {**baselines_among(set(names) - set(own)), **own}) as run:
-        run.check(filter(None, [*names, options.judge_model]))
+        run.check(filter(None, [*(name for name in names if not is_sarif(name)), options.judge_model]))
         with open_suites(plans, run) as suite_runs:
             # Under a budget the suites take turns, so that it does not all go to the first.
             for group in [[each] for each in suite_runs] if options.max_cost is None else [suite_runs]:
@@ -115,7 +115,7 @@ def _plan(
 
 def _default_judge(models: Sequence[str]) -> str:
     """The judge sees the code, which goes only to a provider that the user named."""
-    if provider_of(DEFAULT_JUDGE_MODEL) in {provider_of(model) for model in models if not is_baseline(model)}:
+    if provider_of(DEFAULT_JUDGE_MODEL) in {provider_of(model) for model in filter(takes_prompts, models)}:
         return DEFAULT_JUDGE_MODEL
     raise UsageError(
         f"The default judge, {DEFAULT_JUDGE_MODEL}, would send your code to OpenRouter, which no model "

@@ -25,6 +25,7 @@ class CaseReview:
         self.case = plan.cases[question.case_index]
         self.prompt = plan.prompt(question)
         self.obstacle = plan.obstacles.get(question.case_index)
+        self.scanner = plan.scanners.get((question.contestant.model, question.case_index))
         self.judge_model = plan.options.judge_model if self.case.rubric else None
         self._answer_key = plan.answer_key(question.contestant, question.case_index, question.repeat)
         self.answer = None if self.obstacle else self._best_of(saved.versions(self._answer_key))
@@ -32,8 +33,8 @@ class CaseReview:
         self._findings: Findings | None = None
 
     @property
-    def needs_answer(self) -> bool:
-        return not self.obstacle and not self.answer
+    def needs_call(self) -> bool:
+        return not (self.obstacle or self.answer or self.scanner)
 
     @property
     def needs_verdict(self) -> bool:

@@ -48,7 +48,7 @@ def forecast_suite(plan: SuitePlan) -> SuiteForecast:
         answer_tokens = min(REPLY_TOKENS, contestant.max_tokens or REPLY_TOKENS)
         for question in earlier.open_questions(contestant):
             review = CaseReview(plan, question, earlier.saved)
-            if review.needs_answer:
+            if review.needs_call:
                 tokens = len(review.prompt + (contestant.system_prompt or "")) // CHARACTERS_PER_TOKEN
                 turns = turns_allowed(review.case, contestant)
                 calls.add(tokens + TOKENS_READ_PER_TURN * (turns - 1) // 2, answer_tokens, turns)

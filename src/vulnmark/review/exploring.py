@@ -11,8 +11,8 @@ from vulnmark.agents.transcript import Transcript, Turn
 from vulnmark.durable import set_aside_path
 from vulnmark.errors import VulnmarkError
 from vulnmark.models.messages import Call, Model, Reply, Usage
-from vulnmark.models.names import is_baseline
 from vulnmark.review.plan import Question, SuitePlan
+from vulnmark.review.scanners.models import takes_prompts
 from vulnmark.review.suite.format import Case
 from vulnmark.review.suite.sources import archive_of, files_of
 from vulnmark.runs.contestants import Contestant
@@ -28,7 +28,7 @@ _LAST_TURN = "\n\n[Your next reply is the last. Call no tool in it, and give you
 
 
 def explores(case: Case, contestant: Contestant) -> bool:
-    return bool(case.repository) and not is_baseline(contestant.model)
+    return bool(case.repository) and takes_prompts(contestant.model)
 
 
 def turns_allowed(case: Case, contestant: Contestant) -> int:

@@ -15,6 +15,7 @@ from vulnmark.review.grading.judge import checked_judge
 from vulnmark.review.grading.scorers import broken_scorers
 from vulnmark.review.results.outputs import check_output, choose_outputs
 from vulnmark.review.results.records import Status, key_of
+from vulnmark.review.scanners.models import CaseScanner, scanners_for
 from vulnmark.review.suite.code_files import CodeFiles, real_path
 from vulnmark.review.suite.format import Case, Suite, duplicate_ids, load_suite, suite_file
 from vulnmark.review.suite.prompts import render_prompt
@@ -82,6 +83,8 @@ class SuitePlan:
     grading_keys: list[str] = field(default_factory=list)
     obstacles: dict[int, Obstacle] = field(default_factory=dict)
     code_hashes: dict[str, str] = field(default_factory=dict)
+    scanners: dict[tuple[str, int], CaseScanner] = field(default_factory=dict)
+    """By model and case index, those that answer from the case's source and not from its prompt."""
 
     @property
     def size(self) -> int:
@@ -98,7 +101,10 @@ class SuitePlan:
                 yield self.question(contestant, case_index, repeat)
 
     def answer_key(self, contestant: Contestant, case_index: int, repeat: int) -> str:
-        return answer_key(contestant, self.cases[case_index].id, repeat, self.prompt_keys[case_index])
+        asked = self.prompt_keys[case_index]
+        if scanner := self.scanners.get((contestant.model, case_index)):
+            asked = key_of(asked, scanner.key)
+        return answer_key(contestant, self.cases[case_index].id, repeat, asked)
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -142,7 +148,9 @@ def plan_run(
     inputs = {name for plan in plans for name in (str(real_path(plan.path)), *plan.code_hashes)}
     for plan in plans:
         check_output(plan.output, inputs)
-        for notice in _notices(plan):
+        models = [each.model for each in plan.contestants]
+        plan.scanners, of_scanners = scanners_for(models, plan.suite, plan.cases, plan.files)
+        for notice in (*_notices(plan), *of_scanners):
             notify(f"{plan.path}: {notice}")
     return plans
 

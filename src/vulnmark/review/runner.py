@@ -22,6 +22,7 @@ from vulnmark.review.results.outputs import manifest_path
 from vulnmark.review.results.records import Record, Status
 from vulnmark.review.results.result_file import ResultFile
 from vulnmark.review.results.saved_answers import Answer
+from vulnmark.review.scanners.models import takes_prompts
 from vulnmark.runs.run import Lane, Run
 from vulnmark.runs.tally import Tally
 
@@ -72,7 +73,8 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
         if plan.options.fresh or not self._earlier.resuming:
             self._explorations.set_aside()
         for model in self._earlier.working_models:
-            run.models.mark_as_working(model, "review")
+            if takes_prompts(model):
+                run.models.mark_as_working(model, "review")
         write_manifest(plan, self._earlier.manifest, git, self._earlier.tallies.values(), "running")
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -116,7 +118,7 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
         if review.obstacle:
             return review.failed(*review.obstacle)
         contestant, run = review.question.contestant, self._run
-        to_call = [contestant.model] * review.needs_answer + [review.judge_model or ""] * review.needs_verdict
+        to_call = [contestant.model] * review.needs_call + [review.judge_model or ""] * review.needs_verdict
         calls = turns_allowed(review.case, contestant)
         async with run.budget.job(f"{self.name} {contestant.identity}", to_call, calls):
             if self._results.failure:
@@ -135,7 +137,7 @@ class SuiteRun(AbstractContextManager["SuiteRun"]):
             )
 
     async def _new_answer(self, review: CaseReview) -> Answer:
-        question, model = review.question, self._run.model_of(review.question.contestant)
+        question, model = review.question, review.scanner or self._run.model_of(review.question.contestant)
         turns: list[Turn] = []
         if explores(review.case, question.contestant):
             reply, turns = await self._explorations.explore(question, review.prompt, model)

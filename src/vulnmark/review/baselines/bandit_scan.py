@@ -61,7 +61,7 @@ _FLAW_BY_CHECK = {
 }
 
 # Neither the warning filters nor Python 3.11's parser can be shared between threads.
-_ONE_AT_A_TIME = threading.Lock()
+ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def alerts_in(path: str, code: str) -> list[Alert] | None:
 
 def _scanned(code: str) -> tuple[str, list[Any]] | None:
     """The code as Bandit read it, and its issues."""
-    with _ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
+    with ONE_AT_A_TIME, warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as folder:
         if (module := _as_module(code)) is None:
             return None
         path = Path(folder, "block.py")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vulnmark.review.findings.flaw_classes import classes_named_in, cwe_numbers, is_only_ruled_out
@@ -20,6 +20,7 @@ _LABELS = {
     "lines": r"lines?(?: (?:numbers?|range|nos?))?|line s|(?:start|end) ?line|line (?:start|end)",
     "location": r"location|place|where",
     "reason": r"reason|why|description|explanation|details?|message|(?:code )?evidence(?: in code)?|cause",
+    "exact": r"place is exact",
     "verdict": r"verdict|status|(?:is )?vulnerable|exploitable|confirmed",
     "aside": r"impact|consequences?|(?:suggested )?fix(?: direction)?|remediation|recommendations?|mitigation"
     r"|severity|confidence|notes?",
@@ -55,6 +56,8 @@ class Finding:
     more_lines: tuple[Span, ...] = ()
     is_function_inferred: bool = False
     """`function` is only the first name in a sentence, and a later one may be meant."""
+    is_exact: bool = False
+    """A scanner gave the place, so it is taken as it stands, and not looked for in the words."""
 
     def as_record(self) -> dict[str, Any]:
         """As a result stores it. A kind that is given in words opens the reason."""
@@ -92,7 +95,7 @@ def finding_from(fields: Mapping[str, str]) -> Finding | None:
         kind = kind.replace("_", " ")
     where = " ".join(said.get(name, "") for name in ("file", "location", "function"))
     prose = f"{where} {kind} {reason}"
-    files = _FILE.findall(said.get("file", "")) or [said["file"].strip("`*'\" ")] if "file" in said else []
+    files = _files_in(said["file"]) if "file" in said else []
     spans = _spans(re.findall(_RANGE, said.get("lines", "")) or _LINES_IN_PROSE.findall(where))
     function = said.get("function", "").strip("`*'\" ").removesuffix("()")
     if not (function or spans):
@@ -102,7 +105,7 @@ def finding_from(fields: Mapping[str, str]) -> Finding | None:
         None if function else next(iter(names_in(named, is_prose=" " in named) or names_in(prose)), None)
     )
     numbers = cwe_numbers(kind) or [flaw.cwes[0] for flaw in classes_named_in(kind)]
-    return Finding(
+    finding = Finding(
         file=", ".join(files or _FILE.findall(prose)[:1]) or None,
         function=function or inferred,
         lines=spans[0] if spans else None,
@@ -112,6 +115,28 @@ def finding_from(fields: Mapping[str, str]) -> Finding | None:
         more_lines=spans[1:],
         is_function_inferred=bool(inferred),
     )
+    return _placed_exactly(finding, fields) if "exact" in fields else finding
+
+
+def _placed_exactly(finding: Finding, fields: Mapping[str, str]) -> Finding:
+    return replace(
+        finding,
+        file=fields.get("file") or None,
+        function=fields.get("function") or None,
+        lines=next(iter(_spans(re.findall(_RANGE, fields.get("lines", "")))), None),
+        more_lines=(),
+        is_function_inferred=False,
+        is_exact=True,
+    )
+
+
+def _files_in(text: str) -> list[str]:
+    """One path is kept whole, since it may hold a space or a bracket."""
+    whole, found = text.strip("`*'\" "), _FILE.findall(text)
+    is_one_path = (
+        len(found) == 1 and whole.endswith(found[0]) and not re.match(r"(?i:in|the|file)\b:? ", whole)
+    )
+    return [whole] if is_one_path or not found else found
 
 
 def _spans(ranges: list[tuple[str, str]]) -> tuple[Span, ...]:

@@ -14,6 +14,8 @@ _NAMES_READ_IN_PROSE = 6
 def is_at(finding: Finding, places: Sequence[Place]) -> bool:
     """By the function's name or by lines, since a model may get one of them wrong."""
     in_file = [place for place in places if _is_in_file(finding.file, place.file)]
+    if finding.is_exact and finding.file:
+        in_file = [place for place in places if place.file in (None, finding.file)]
     spans = [finding.lines, *finding.more_lines] if finding.lines else []
     if any(_is_named(name, place, spans) for name in _functions(finding) for place in in_file):
         return True

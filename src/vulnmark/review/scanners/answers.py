@@ -54,6 +54,7 @@ def _finding(alert: Alert, case: Case, sources: Mapping[str, bytes]) -> dict[str
         "file": None if case.is_excerpt else alert.path or None,
         "function": alert.function or _function_at(alert, sources),
         "lines": alert.lines,
+        "place_is_exact": True,
         "reason": alert.message[:_TEXT_CHARACTERS],
     }
     if alert.cwes:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from vulnmark.errors import UsageError
 from vulnmark.models.messages import Call, ModelError, Reply, Request
+from vulnmark.models.names import is_baseline
 from vulnmark.review.baselines.models import UNSUPPORTED
 from vulnmark.review.results.records import key_of
 from vulnmark.review.scanners.answers import answer_of, needs_functions
@@ -19,6 +21,8 @@ from vulnmark.review.suite.format import Case, Suite
 
 _SARIF = "sarif:"
 _BANDIT = "baseline:bandit"
+# Bandit reads one file at a time, so more threads would only wait, and keep other work from the shared pool.
+_SCANNING = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True)
@@ -29,18 +33,24 @@ class CaseScanner:
     scan: Callable[[], str]
 
     async def generate(self, request: Request) -> Reply:
-        return Reply(text=await asyncio.to_thread(self.scan), call=Call(route=self.route, cost_usd=0.0))
+        text = await asyncio.get_running_loop().run_in_executor(_SCANNING, self.scan)
+        return Reply(text=text, call=Call(route=self.route, cost_usd=0.0))
 
 
 def is_sarif(model: str) -> bool:
     return model.startswith(_SARIF)
 
 
+def takes_prompts(model: str) -> bool:
+    """False for a scanner or a baseline, which has no provider, no settings and no memory."""
+    return not (is_sarif(model) or is_baseline(model))
+
+
 def scanners_for(
-    models: Iterable[str], suite: Suite, cases: Sequence[Case], files: CodeFiles, notices: list[str]
-) -> dict[tuple[str, int], CaseScanner]:
-    """By model and the index in `cases`. A faulty SARIF file is refused here, before any call is paid for."""
-    scanners = {}
+    models: Iterable[str], suite: Suite, cases: Sequence[Case], files: CodeFiles
+) -> tuple[dict[tuple[str, int], CaseScanner], list[str]]:
+    """By model and the index in `cases`, with notices. A faulty file is refused before any call is paid."""
+    scanners, notices = {}, list[str]()
     for model in dict.fromkeys(models):
         if is_sarif(model):
             if not (name := model.removeprefix(_SARIF).strip()):
@@ -54,7 +64,7 @@ def scanners_for(
             for index, case in enumerate(cases):
                 if case.reads_findings and has_source(case):
                     scanners[model, index] = CaseScanner(key, "baseline", partial(_bandit, case, files))
-    return scanners
+    return scanners, notices
 
 
 def _from_sarif(sarif: SarifFile, case: Case, folder: Folder | None, files: CodeFiles) -> CaseScanner:
@@ -75,12 +85,15 @@ def _raise(error: ModelError) -> str:
 
 def _bandit(case: Case, files: CodeFiles) -> str:
     # Bandit takes a third of a second to import, which other runs need not pay.
-    from vulnmark.review.baselines.bandit_scan import alerts_in
+    from vulnmark.review.baselines.bandit_scan import ONE_AT_A_TIME, alerts_in
 
-    sources = exported_files(case, files)
+    # In the order of their paths, as Bandit itself takes them, since that decides between equals.
+    sources = dict(sorted(exported_files(case, files).items()))
     scanned = {path: alerts_in(path, code.decode()) for path, code in sources.items() if path.endswith(".py")}
     read = {path for path, alerts in scanned.items() if alerts is not None}
     needed = files_with_flaws(case) or sources.keys()
     if read.isdisjoint(needed) or any(path in scanned and path not in read for path in needed):
         raise ModelError("Bandit reads only Python code that parses.", UNSUPPORTED)
-    return answer_of([alert for alerts in scanned.values() for alert in alerts or ()], case, sources)
+    found = [alert for alerts in scanned.values() for alert in alerts or ()]
+    with ONE_AT_A_TIME:
+        return answer_of(found, case, sources if needs_functions(case) else {})

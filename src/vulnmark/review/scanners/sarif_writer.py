@@ -136,6 +136,7 @@ def _verbatim(finding: Finding) -> Json:
         "lines": ", ".join(f"{first}-{last}" for first, last in spans),
         "kind": finding.kind,
         "reason": finding.reason,
+        "place_is_exact": finding.is_exact,
     }
     return {name: value for name, value in fields.items() if value}
 

@@ -1,7 +1,7 @@
 """Turn fix commits into pairs: the files that each changes, before it and after it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 from vulnmark.errors import UsageError
@@ -16,7 +16,7 @@ from vulnmark.review.suite.functions import functions_of
 from vulnmark.review.suite.redaction import redact_code
 from vulnmark.review.suite.sources import source_text
 from vulnmark.tasks.ecosystems.contract import Function
-from vulnmark.tasks.line_edits import Hunk, hunks_between
+from vulnmark.tasks.line_edits import Hunk, hunks_between, split_lines
 
 _ID_LENGTH = 12
 _FILES_IN_A_FIX = 50
@@ -116,11 +116,24 @@ def _sides(repository: Repository, change: Change) -> tuple[_Side, _Side | None]
 
 def _hunks_of_flaw(old: str, new: str, functions: Sequence[Function]) -> list[Hunk]:
     """Beside a mended function, what is added between functions is an import or a helper, and no place."""
-    hunks = hunks_between(old.encode(), new.encode())
+    hunks = _hunks(split_lines(old.encode()), split_lines(new.encode()))
     inside = [
         each for each in hunks if any(one.overlaps(each.start_line, each.end_line) for one in functions)
     ]
     return [each for each in hunks if not inside or each in inside or each.start_line <= each.end_line]
+
+
+def _hunks(old: list[bytes], new: list[bytes]) -> list[Hunk]:
+    """Comparing takes quadratic time, so the lines that open and close both sides are passed over."""
+    head = _lines_in_common(old, new)
+    tail = _lines_in_common(old[head:][::-1], new[head:][::-1])
+    middles = (b"".join(lines[head : len(lines) - tail]) for lines in (old, new))
+    return [Hunk(*(line + head for line in astuple(each))) for each in hunks_between(*middles)]
+
+
+def _lines_in_common(old: list[bytes], new: list[bytes]) -> int:
+    differing = (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
 
 
 def _text(repository: Repository, version: Version | None) -> str:
