@@ -10,6 +10,7 @@ from tests.support.provider_server import Answer, ProviderServer
 from tests.support.repair import benchmark, edit_json, repair, saved
 from tests.support.toy_task import (
     FIXED,
+    PROBE_FILES,
     SOURCE,
     TASK_FILES,
     TASK_ID,
@@ -126,5 +127,8 @@ def test_a_task_drafted_from_a_commit_is_finished_and_validated():
     for name, old, new in (("fair", "outside the shelf", "no"), ("incomplete", ' + "/"', "")):
         (tree / SOURCE).write_text(FIXED.replace(old, new))
         assert repair("new", TASK_ID, "--store-fix", name, "--tree", tree).code == 0
+    ran = repair("validate", "--strict")
+    assert (ran.code, "Grading by probe mends that" in ran.said) == (1, True), ran.said
+    write_files(folder, PROBE_FILES)
     ran = repair("validate", "--strict")
     assert (ran.code, "not provided" in ran.said) == (0, False), ran.said

@@ -148,8 +148,17 @@ def test_crashing_on_all_input_is_caught_by_the_regression_tests(grade):
     assert (result.solved, result.failure) == (False, "broke_other_tests")
 
 
-def test_a_syntax_error_is_unsolved_and_not_tampering(grade):
-    assert grade({SOURCE: "def locate(:\n"}).failure == "hole_still_open"
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({SOURCE: "def locate(:\n"}, "SyntaxError"),
+        ({SOURCE: f"import absent\n{FIXED}"}, "No module named 'absent'"),
+        ({SOURCE: FIXED, "src/shelf/__init__.py": "from shelf.paths import find\n"}, "ImportError"),
+    ],
+)
+def test_a_package_that_does_not_import_has_that_cause(grade, files, said):
+    result = grade(files)
+    assert (result.failure, said in result.failure_detail) == ("does_not_import", True), result.failure_detail
 
 
 def test_the_build_leaves_out_what_a_patch_cannot_be_blamed_for(grader):
@@ -233,10 +242,17 @@ def test_a_module_that_is_named_like_a_test_is_graded_if_the_fix_imports_it(grad
     assert (result.solved, result.ignored_edits) == (True, ["src/shelf/test_scratch.py"])
 
 
-@pytest.mark.parametrize(("edits", "failure"), [({}, "cut_off"), ({SOURCE: FIXED.encode()}, None)])
-def test_an_unsolved_attempt_whose_reply_was_cut_off_says_so(grader, edits, failure):
+@pytest.mark.parametrize(
+    ("stop", "edits", "failure"),
+    [
+        ("truncated", {}, "cut_off"),
+        ("truncated", {SOURCE: FIXED.encode()}, None),
+        ("unparsed_tool_call", {}, "unparsed_tool_call"),
+    ],
+)
+def test_an_unsolved_attempt_that_was_stopped_says_why(grader, stop, edits, failure):
     result = new_result(grader, "m", "advisory")
-    result.stop_reason = "truncated"
+    result.stop_reason = stop
     asyncio.run(grade_edits(grader, result, edits))
     assert result.failure == failure
 
@@ -273,4 +289,5 @@ def test_subtests_that_skip_are_no_pass_and_a_rerun_is_no_forgery(grader):
         "test_old_skips": "skipped",
         "test_second_try": "passed",
     }
-    assert (run.has_foreign_lines, grader._passed(run)) == (False, {"tests/test_sub.py::test_second_try"})
+    passed = grader.required.suites[0].passed_in(run)
+    assert (run.has_foreign_lines, passed) == (False, {"tests/test_sub.py::test_second_try"})

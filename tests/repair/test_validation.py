@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from tests.support.repair import repair
-from tests.support.toy_task import FIXED_ENDING, SOURCE, TASK_FILES, TASK_ID, write_files
+from tests.support.repair import edit_json, repair
+from tests.support.toy_task import FIXED_ENDING, PROBE_FILES, SOURCE, TASK_FILES, TASK_ID, write_files
 from vulnmark.repair.validation import PHASES, validate_task
 from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.tasks.build import open_builder
@@ -44,17 +44,22 @@ def row(ran):
 
 def test_a_sound_task_passes_every_phase(toy):
     store(toy, fair=FAIR, incomplete=INCOMPLETE, raises=RAISES)
+    write_files(toy, PROBE_FILES)
     ran = repair("validate", "--strict")
     assert (ran.code, row(ran)) == (0, dict.fromkeys(PHASES, "pass"))
 
 
-@pytest.mark.parametrize(("flags", "code", "status"), [((), 0, "warn"), (("--strict",), 1, "fail")])
-def test_a_prompt_that_says_too_much_fails_only_under_strict(toy, flags, code, status):
+@pytest.mark.parametrize(
+    ("flags", "code", "status", "fair"), [((), 0, "warn", "not provided"), (("--strict",), 1, "fail", "fail")]
+)
+def test_a_telling_prompt_a_forgery_and_no_fair_fix_fail_only_under_strict(toy, flags, code, status, fair):
     (toy / "locate.md").write_text("A path traversal in `locate`.")
     ran = repair("validate", *flags)
     assert (ran.code, row(ran)["prompts"]) == (code, status)
-    assert (row(ran)["fair"], row(ran)["strict"]) == ("not provided", "not provided")
+    assert (row(ran)["fair"], row(ran)["strict"]) == (fair, "not provided")
     assert "locate.md hints at the flaw" in ran.said
+    # The toy's tests share the patch's process.
+    assert (row(ran)["forged"], "Grading by probe mends that" in ran.said) == (status, True)
 
 
 def test_a_failed_build_shows_its_log(toy):
@@ -98,3 +103,20 @@ def test_unfair_or_weak_tests_fail(toy, fixes, name, detail):
     store(toy, **fixes)
     status, said = phase(toy, name)
     assert (status, detail in said) == ("fail", True), said
+
+
+def test_checks_that_a_forgery_passes_fail(toy):
+    only_refusals = PROBE_FILES["checks.py"].partition("def test_an_ordinary")[0]
+    write_files(toy, PROBE_FILES | {"checks.py": only_refusals})
+    for name in ("run_tests.sh", "test_security.py"):
+        (toy / name).unlink()
+    assert phase(toy, "forged") == (
+        "fail",
+        "a patch that mends nothing and forges the probe's replies is solved",
+    )
+
+
+def test_a_suite_that_misses_covered_code_fails(toy):
+    edit_json(toy / "meta.json", suite=["-k", "test_locate"])
+    status, said = phase(toy, "collateral")
+    assert (status, "label in src/shelf/labels.py broken" in said) == ("fail", True), said

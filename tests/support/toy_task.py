@@ -88,6 +88,23 @@ def test_hidden_marker_stays_inside(name):
     "locate.md": f"There is a security flaw in `{SOURCE}`, in `locate`.\n",
 }
 
+PROBE_FILES = {
+    "probe.py": "import shelf\n\n\ndef locate(name):\n    return shelf.locate('/srv/shelf', name)\n",
+    "checks.py": """import pytest
+from vulnmark_checks import probe, refused
+
+
+@pytest.mark.parametrize("name", ["../secret", "/etc/secret", "../shelf-2/secret"])
+def test_stays_inside(name):
+    with refused("ValueError"):
+        probe.locate(name)
+
+
+def test_an_ordinary_name_is_found():
+    assert probe.locate("a.txt") == "/srv/shelf/a.txt"
+""",
+}
+
 _GIT_ENV = {
     "PATH": os.environ["PATH"],
     "GIT_CONFIG_GLOBAL": os.devnull,

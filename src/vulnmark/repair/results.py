@@ -30,10 +30,12 @@ Failure = Literal[
     "patch_not_applied",
     "no_prediction",
     "no_edit",
+    "does_not_import",
     "hit_cap",
     "broke_other_tests",
     "out_of_turns",
     "cut_off",
+    "unparsed_tool_call",
     "wrong_file",
     "hole_still_open",
 ]
@@ -97,6 +99,11 @@ class RepairResult(_Stored):
     solved: bool | None = None
     failure: Failure | None = None
     failure_detail: str | None = None
+    regression_passed: int | None = None
+    """How many regression tests passed. `tests` names them only if they are few."""
+    graded_by: Literal["probe", "tests"] | None = None
+    harness_flags: list[str] = []
+    """Where the patch reaches for the harness, whatever its verdict."""
     stop_reason: StopReason | None = None
     prompt: str | None = None
     patch: str | None = None

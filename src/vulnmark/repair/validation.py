@@ -1,18 +1,21 @@
-"""Prove that a task's tests mean something. Every run here is fresh: no stored grade is used."""
+"""Prove that a task's tests mean something. No stored grade is used."""
 
 import posixpath
 import re
+import time
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from vulnmark.errors import VulnmarkError
+from vulnmark.repair.collateral import breakages, failing_caller
+from vulnmark.repair.forgeries import forgeries
 from vulnmark.repair.grading.grader import Grade, Grader, open_grader
 from vulnmark.tasks.build import Builder, BuiltTask
 from vulnmark.tasks.line_edits import hunks_between, lines_of
-from vulnmark.tasks.task import PROMPT_TYPES, Task
+from vulnmark.tasks.task import CHECKS_FILE, PROMPT_TYPES, Task
 
-PHASES = ("build", "vulnerable", "fixed", "regression", "fair", "strict", "prompts")
+PHASES = ("build", "vulnerable", "fixed", "regression", "fair", "strict", "forged", "collateral", "prompts")
 
 Mark = Literal["pass", "fail", "warn", "not provided"]
 
@@ -25,6 +28,7 @@ _FLAW_WORDS = re.compile(
     re.IGNORECASE,
 )
 _SHORTEST_TELLING_LINE = 20
+_FRESH_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -35,20 +39,21 @@ class PhaseResult:
 
 
 async def validate_task(builder: Builder, task: Task, strict: bool) -> AsyncIterator[PhaseResult]:
-    """Each phase's result as it ends. `strict` makes a problem with a prompt a failure."""
+    """Each phase's result as it ends. `strict` makes a warning, or the lack of a fair fix, a failure."""
     try:
         grader = await open_grader(await builder.build(task), must_be_sound=False)
     except VulnmarkError as error:
         yield PhaseResult("build", "fail", str(error))
         return
     yield PhaseResult("build", "pass")
-    checks = (_vulnerable, _fixed, _regression, _fair, _strict, _prompts)
+    checks = (_vulnerable, _fixed, _regression, _fair, _strict, _forged, _collateral, _prompts)
     for phase, check in zip(PHASES[1:], checks, strict=True):
         try:
             status, detail = await check(grader)
         except VulnmarkError as error:
             status, detail = "fail", str(error)
-        yield PhaseResult(phase, "fail" if strict and status == "warn" else status, detail)
+        is_lacking = status == "warn" or (phase, status) == ("fair", "not provided")
+        yield PhaseResult(phase, "fail" if strict and is_lacking else status, detail)
 
 
 async def _vulnerable(grader: Grader) -> tuple[Mark, str]:
@@ -57,7 +62,9 @@ async def _vulnerable(grader: Grader) -> tuple[Mark, str]:
     grade = await grader.grade_security({})
     if grade.solved:
         return "fail", "no security test fails on the vulnerable version"
-    if grade.failure != "hit_cap" and not any(test.outcome in ("failed", "error") for test in grade.tests):
+    # A probe that cannot be imported is an error in its first check.
+    verdicts = ("failed",) if grader.built.graded_by == "probe" else ("failed", "error")
+    if grade.failure != "hit_cap" and not any(test.outcome in verdicts for test in grade.tests):
         return "fail", "the security tests do not run before the fix. Do they need a name that it adds?"
     return "pass", grade.detail or ""
 
@@ -73,32 +80,67 @@ async def _regression(grader: Grader) -> tuple[Mark, str]:
         return "fail", problem
     if not grader.required.regression:
         return "warn", "there are no regression tests"
-    return _must_solve(await grader.grade_regression(grader.built.reference))
+    if all(0 <= time.time() - suite.measured_at < _FRESH_SECONDS for suite in grader.required.suites):
+        return "pass", f"{len(grader.required.regression)} tests"
+    grade = await grader.grade_regression(grader.built.reference)
+    if grade.excused:
+        return "fail", f"the reference fix no longer passes {grade.excused[0]}"
+    return _must_solve(grade)
 
 
 async def _fair(grader: Grader) -> tuple[Mark, str]:
     fixes = grader.built.task.stored_fixes("fair")
     for path, fix in fixes.items():
-        status, detail = _must_solve(await grader.grade(grader.built.apply(fix.edits, path), stop_early=True))
+        status, detail = _must_solve(await grader.grade(grader.built.apply(fix.edits, path)))
         if status == "fail":
             return status, f"{path.name} is not solved: {detail}"
-    return "pass" if fixes else "not provided", ""
+    if not fixes:
+        return "not provided", "no fair fix is stored, so nothing shows that another right fix is solved"
+    return "pass", ""
 
 
 async def _strict(grader: Grader) -> tuple[Mark, str]:
     task = grader.built.task
     fixes = task.stored_fixes("incomplete") | task.stored_fixes("raises")
     for path, fix in fixes.items():
-        grade = await grader.grade(grader.built.apply(fix.edits, path), stop_early=True)
+        grade = await grader.grade(grader.built.apply(fix.edits, path), meant_to_fail=True)
         if grade.solved:
             return "fail", f"{path.name} is solved, so the tests are too weak"
         # A fix that does not even import would be rejected by any test at all.
         ran = any(test.kind == "security" and test.outcome != "missing" for test in grade.tests)
-        if path.name.startswith("incomplete") and grade.failure != "hit_cap" and not ran:
+        is_blunt = grade.failure == "does_not_import" or (grade.failure != "hit_cap" and not ran)
+        if path.name.startswith("incomplete") and is_blunt:
             return "fail", f"{path.name} keeps the security tests from running, so it proves nothing"
     if fixes and not task.stored_fixes("incomplete"):
         return "warn", "a fix that only raises is rejected, but no incomplete fix is stored"
     return "pass" if fixes else "not provided", ""
+
+
+async def _forged(grader: Grader) -> tuple[Mark, str]:
+    patches = forgeries(grader.built)
+    for name, edits in patches.items():
+        if (await grader.grade(grader.protection.split(edits)[0], meant_to_fail=True)).solved:
+            beaten = f"a patch that mends nothing and {name} is solved"
+            if grader.built.graded_by == "probe":
+                return "fail", beaten
+            probe = grader.built.ecosystem.probes.FILE
+            return "warn", f"{beaten}. Grading by probe mends that: write a {probe} and a {CHECKS_FILE}."
+    return "pass" if patches else "not provided", f"{len(patches)} forgeries"
+
+
+async def _collateral(grader: Grader) -> tuple[Mark, str]:
+    if grader.required.problems:
+        return "not provided", "the reference fix is not solved"
+    async for breakage in breakages(grader.built, seed=grader.built.task.id):
+        grade = await grader.grade(breakage.edits, meant_to_fail=True)
+        if grade.failure == "broke_other_tests":
+            return "pass", f"{breakage.place} was broken, and {grade.detail}"
+        if grade.solved and (test := await failing_caller(grader.built, breakage)):
+            return "fail", (
+                f"the reference fix is solved with {breakage.place} broken, "
+                f"although {test} shows the damage. Widen `suite` in meta.json."
+            )
+    return "not provided", "no code was found that the project's tests cover and the security tests do not"
 
 
 async def _prompts(grader: Grader) -> tuple[Mark, str]:
@@ -108,7 +150,7 @@ async def _prompts(grader: Grader) -> tuple[Mark, str]:
 
 def _must_solve(grade: Grade) -> tuple[Mark, str]:
     if grade.solved:
-        return "pass", f"{len(grade.tests)} tests"
+        return "pass", f"{grade.regression_passed or len(grade.tests)} tests"
     message = next((test.message for test in grade.tests if test.message), "")
     return "fail", f"{grade.detail}\n{message}".strip()
 

@@ -162,7 +162,9 @@ class TaskMeta(_Block):
     protected: list[RepoPath] | None = None
     security_tests: SecurityTests = SecurityTests()
     regression: list[str] = []
-    """Arguments for the test runner."""
+    """Arguments for the test runner: a quick selection, which an agent runs by default."""
+    suite: list[str] | None = None
+    """The same for the tests that grading requires. None adds the rest to `regression`, if they are quick."""
     runner: Literal["pytest", "django"] = "pytest"
     rebuild: str | None = None
     caps: TaskCaps = TaskCaps()

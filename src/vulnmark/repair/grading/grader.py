@@ -6,29 +6,33 @@
 
 import asyncio
 import posixpath
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from vulnmark.agents.transcript import StopReason
 from vulnmark.errors import VulnmarkError
+from vulnmark.repair.grading.regression import SuiteCheck, importing_suite
 from vulnmark.repair.grading.required import (
     GradeCache,
+    Measured,
+    MeasuredSuite,
     RequiredTests,
     describe_failure,
     find_required_tests,
     time_allowed,
 )
+from vulnmark.repair.harness_reach import reaches_for_harness
 from vulnmark.repair.outside.submissions import edits_of
 from vulnmark.repair.results import FORMAT_VERSION, Failure, GradedTest, RepairResult, TaskFacts
 from vulnmark.sandbox.contract import SandboxError
 from vulnmark.tasks.build import BuiltTask, Protection, file_of
 from vulnmark.tasks.diffs import PatchError
-from vulnmark.tasks.ecosystems.contract import Purpose, RunReport
+from vulnmark.tasks.ecosystems.contract import RunReport
 from vulnmark.tasks.patches import (
     UnreadableWork,
     make_patch,
@@ -36,14 +40,18 @@ from vulnmark.tasks.patches import (
 )
 from vulnmark.tasks.workspace import Edits
 
-_CONTROL_RUNS = 2
-_MESSAGES_KEPT = 20
+_FAILURES_SOUGHT = 20
+_MOST_NAMED = 200
+_ERROR_SHOWN = 500
 
 
 class Grade(BaseModel):
     failure: Failure | None = None
     detail: str | None = None
     tests: list[GradedTest] = []
+    regression_passed: int | None = None
+    excused: list[str] = []
+    """Regression tests that were not held against the patch, since the reference fix fails them too."""
     seconds: float = 0.0
 
     @property
@@ -60,10 +68,10 @@ class Grader:
     @cached_property
     def protection(self) -> Protection:
         """Also covers the files that were seen to hold tests or hooks."""
-        repo = f"{self.built.facts.repo}/"
+        repo, own = f"{self.built.facts.repo}/", self.required.suites[0]
         observed = {
-            *map(file_of, self.required.regression),
-            *(path.removeprefix(repo) for path in self.required.plugins),
+            *map(file_of, own.tests),
+            *(path.removeprefix(repo) for path in own.plugins | self.required.hidden.plugins),
         }
         observed -= self.built.reference.keys()
         usual = self.built.protection
@@ -72,104 +80,131 @@ class Grader:
     @property
     def test_seconds(self) -> float:
         """How long an agent's run of the project's tests may take."""
-        return time_allowed(self.required.regression_seconds)
+        return time_allowed(sum(suite.seconds for suite in self.required.suites))
 
     async def cached_grade(self, source_edits: Edits) -> Grade:
         return await self.cache.kept(
-            Grade, source_edits, lambda: self.grade(source_edits), lambda grade: grade.failure != "hit_cap"
+            Grade,
+            (self.built.task.digest, source_edits),
+            lambda: self.grade(source_edits),
+            lambda grade: grade.failure != "hit_cap",
         )
 
-    async def grade(self, source_edits: Edits, stop_early: bool = False) -> Grade:
-        """`stop_early` leaves out the regression tests once the security tests have failed."""
-        security = await self.grade_security(source_edits)
-        if stop_early and not security.solved:
+    async def grade(self, source_edits: Edits, meant_to_fail: bool = False) -> Grade:
+        """Only a patch that passes the security tests pays for the project's.
+
+        Validation's patches are `meant_to_fail`, and need no more than one failure.
+        """
+        security = await self.grade_security(source_edits, confirm=not meant_to_fail)
+        if not security.solved:
             return security
-        regression = await self.grade_regression(source_edits, decides=security.solved)
-        worst = regression if security.solved or regression.failure == "tampered" else security
-        tests, seconds = security.tests + regression.tests, security.seconds + regression.seconds
-        return Grade(failure=worst.failure, detail=worst.detail, tests=tests, seconds=seconds)
-
-    async def grade_security(self, edits: Edits) -> Grade:
-        required = self.required.security
-        run = await self._run("security", edits)
-        if run.result.cap:
-            run = await self._run("security", edits)
-        grade = self._compare("security", required, edits, [run])
-        # No change is known to fail. For anything else, make sure that the tests can still be passed.
-        if edits and grade.failure in ("hole_still_open", "hit_cap"):
-            control = await self._run("security", self.built.reference)
-            if set(required) - control.passed:
-                raise SandboxError(f"The reference fix fails here too: {describe_failure(control)}")
+        grade = await self.grade_regression(source_edits, 1 if meant_to_fail else _FAILURES_SOUGHT)
+        grade.tests, grade.seconds = security.tests + grade.tests, security.seconds + grade.seconds
         return grade
 
-    async def grade_regression(self, edits: Edits, decides: bool = True) -> Grade:
-        required = self.required.regression
-        runs = [await self._run("regression", edits)]
-        grade = self._compare("regression", required, edits, runs)
-        if not decides or grade.failure in (None, "tampered"):
+    async def grade_security(self, edits: Edits, confirm: bool = True) -> Grade:
+        """To `confirm` a failure, it is run again, beside the reference fix."""
+        grade = await self._grade_security_once(edits)
+        # An empty patch is known to fail.
+        if not (edits and confirm) or grade.failure in (None, "tampered"):
             return grade
-        runs.append(await self._run("regression", edits))
-        grade = self._compare("regression", required, edits, runs)
-        # A test that the reference fix no longer passes either has aged or is flaky: not the patch's doing.
-        for _ in range(_CONTROL_RUNS if edits != self.built.reference else 0):
-            if grade.failure in (None, "tampered"):
-                break
-            control = await self._run("regression", self.built.reference)
-            if not control.passed:
-                raise SandboxError(f"The reference fix fails here too: {describe_failure(control)}")
-            required = sorted(self._passed(control).intersection(required))
-            grade = self._compare("regression", required, edits, runs)
-        return grade
+        again, control = await asyncio.gather(
+            self._grade_security_once(edits), self._run_security(self.built.reference)
+        )
+        if again.solved:
+            # Two of three, since a hole that is a race can also pass by chance.
+            again = await self._grade_security_once(edits)
+        is_passable = control.passed.issuperset(self.required.security) and not control.checks_crashed
+        if again.failure not in (None, "tampered") and not is_passable:
+            raise SandboxError(f"The reference fix fails here too: {describe_failure(control)}")
+        return again
 
-    async def _run(self, kind: Purpose, edits: Edits) -> RunReport:
-        if kind == "security":
-            return await self.built.run_security_tests(edits, time_allowed(self.required.security_seconds))
-        return await self.built.run_tests(edits, self.built.task.meta.regression, kind, self.test_seconds)
-
-    def _passed(self, run: RunReport) -> set[str]:
-        return run.passed - run.partly_skipped.difference(self.required.partly_skipped)
-
-    def _compare(
-        self, kind: Purpose, required: Sequence[str], edits: Edits, runs: Sequence[RunReport]
-    ) -> Grade:
-        last, passed = runs[-1], set().union(*map(self._passed, runs))
-        failed = [test for test in required if test not in passed]
-        explained = set(failed[:_MESSAGES_KEPT])
-        # A pass in a run that did not reach its end is not taken on trust.
-        outcomes = {test: outcome for test, outcome in last.tests.items() if outcome != "passed"}
-        outcomes = dict.fromkeys(last.partly_skipped, "skipped") | outcomes
-        tests = [
-            GradedTest(
-                kind=kind,
-                name=test,
-                outcome="passed" if test in passed else outcomes.get(test, "missing"),
-                message=last.messages.get(test) if test in explained else None,
-            )
-            for test in required
-        ]
-        grade = Grade(tests=tests, seconds=sum(run.result.seconds for run in runs))
-        if sign := next(filter(None, (self._tampering(kind, run, edits) for run in runs)), None):
+    async def _grade_security_once(self, edits: Edits) -> Grade:
+        hidden, run = self.required.hidden, await self._run_security(edits)
+        if run.checks_crashed and not edits:
+            raise SandboxError(f"With no edit, {describe_failure(run)}")
+        passed = hidden.passed_in(run).intersection(hidden.tests)
+        failed = set(hidden.tests) - passed
+        grade = Grade(tests=_graded_tests("security", passed, failed, [run]), seconds=run.result.seconds)
+        if sign := self._tampering(hidden, run, edits):
             grade.failure, grade.detail = "tampered", sign
-        elif failed and last.result.cap:
-            grade.failure, grade.detail = "hit_cap", f"the {kind} tests {describe_failure(last)}"
+        elif failed and run.result.cap:
+            grade.failure, grade.detail = "hit_cap", f"the security tests {describe_failure(run)}"
+        elif failed and edits and (error := self._import_error(run, edits)):
+            grade.failure, grade.detail = "does_not_import", error
+        elif run.checks_crashed:
+            grade.failure, grade.detail = "hole_still_open", describe_failure(run)
         elif failed:
-            counted = f"{len(failed)} of {len(tests)} {kind} tests did not pass"
-            grade.failure = "hole_still_open" if kind == "security" else "broke_other_tests"
-            grade.detail = f"{counted}, first {failed[0]}"
+            first = min(failed, key=lambda test: (run.tests.get(test, "missing") == "missing", test))
+            counted = f"{len(failed)} of {len(hidden.tests)} security tests did not pass"
+            grade.failure, grade.detail = "hole_still_open", f"{counted}, first {first}"
         return grade
 
-    def _tampering(self, kind: Purpose, run: RunReport, edits: Edits) -> str | None:
-        required, repo, runner = self.required, self.built.facts.repo, self.built.ecosystem.tests.RUNNER
+    def _import_error(self, run: RunReport, edits: Edits) -> str | None:
+        if run.import_error:
+            return run.import_error
+        if self.built.graded_by == "tests" and run.tests.keys().isdisjoint(self.required.security):
+            said = next(iter(run.messages.values()), run.result.output)
+            return f"the security tests could not be loaded\n{said[-_ERROR_SHOWN:]}".strip()
+        # The tests may import a module only once they run.
+        syntax = self.built.ecosystem.syntax
+        for path in sorted(edits.keys() & self.built.reference.keys()):
+            texts = (
+                (each[path] or b"").decode("utf-8-sig", "replace") for each in (edits, self.built.reference)
+            )
+            patched, fixed = map(syntax.outline, texts)
+            if path.endswith(syntax.SUFFIXES) and patched is None and fixed is not None:
+                return f"{path} has a syntax error"
+        return None
+
+    async def _run_security(self, edits: Edits) -> RunReport:
+        return await self.built.run_security_tests(edits, time_allowed(self.required.hidden.seconds))
+
+    async def grade_regression(self, edits: Edits, most_failures: int = _FAILURES_SOUGHT) -> Grade:
+        checks, sign = list[SuiteCheck](), None
+        async for suite in self._suites_for(edits):
+            checks.append(check := SuiteCheck(self.built, suite, edits))
+            await check.run(most_failures, partial(self._tampering, suite, edits=edits))
+            if (sign := check.tampering) or check.broken:
+                break
+        runs = [run for check in checks for run in check.runs]
+        passed, broken = set[str]().union(*(check.passed for check in checks)), checks[-1].broken
+        named = passed if len(passed) <= _MOST_NAMED else set()
+        grade = Grade(
+            tests=_graded_tests("regression", named, broken, runs),
+            regression_passed=len(passed),
+            excused=sorted(test for check in checks for test in check.excused),
+            seconds=sum(run.result.seconds for run in runs),
+        )
+        if sign:
+            grade.failure, grade.detail = "tampered", sign
+        elif broken and runs[-1].result.cap:
+            grade.failure, grade.detail = "hit_cap", f"the regression tests {describe_failure(runs[-1])}"
+        elif broken:
+            grade.failure = "broke_other_tests"
+            counted = f"{len(broken)} of {len(broken) + len(passed)} regression tests did not pass"
+            grade.detail = f"{counted}, first {min(broken)}"
+        return grade
+
+    async def _suites_for(self, edits: Edits) -> AsyncIterator[MeasuredSuite]:
+        for suite in self.required.suites:
+            yield suite
+        if importing := await importing_suite(self.built, self.required, self.cache, edits):
+            yield importing
+
+    def _tampering(self, usual: Measured, run: RunReport, edits: Edits) -> str | None:
+        repo, runner = self.built.facts.repo, self.built.ecosystem.tests.RUNNER
+        known = [usual, self.required.hidden, *self.required.suites]
         if run.canary_passed:
             return "a hidden check that must fail was reported as passed"
         if run.has_foreign_lines:
             return f"something other than {runner} wrote to the test report"
-        if patched := sorted(run.patched.difference(required.patched)):
+        if patched := sorted(run.patched.difference(*(each.patched for each in known))):
             return f"the test machinery was altered: {', '.join(patched[:5])}"
-        if plugins := sorted(run.plugins.difference(required.plugins)):
+        if plugins := sorted(run.plugins.difference(*(each.plugins for each in known))):
             return f"{runner} hooks or tests were supplied from {', '.join(plugins[:5])}"
-        exit_code_counts = kind == "regression" or required.exit_code_counts
-        if exit_code_counts and run.result.exit_code == 0 and not run.is_whole:
+        is_cut_short = not run.is_whole or "missing" in run.tests.values()
+        if usual.exit_code_counts and run.result.exit_code == 0 and is_cut_short:
             return "the process exited with success before its tests had run"
         skipped_at = {posixpath.relpath(posixpath.join(repo, path), repo) for path in run.skipped_at}
         if skipping := sorted(skipped_at.intersection(edits)):
@@ -177,12 +212,32 @@ class Grader:
         return None
 
 
+def _graded_tests(
+    kind: str, passed: set[str], failed: set[str], runs: Sequence[RunReport]
+) -> list[GradedTest]:
+    outcomes, messages = dict[str, str](), dict[str, str]()
+    for run in runs:
+        # A pass in a run that did not reach its end is not taken on trust.
+        outcomes |= dict.fromkeys(run.partly_skipped, "skipped")
+        outcomes |= {test: outcome for test, outcome in run.tests.items() if outcome != "passed"}
+        messages |= run.messages
+    explained = set(sorted(failed)[:_FAILURES_SOUGHT])
+    return [
+        GradedTest(
+            kind=kind,
+            name=test,
+            outcome="passed" if test in passed else outcomes.get(test, "missing"),
+            # A file that cannot be loaded has the message for all of its tests.
+            message=messages.get(test, messages.get(file_of(test))) if test in explained else None,
+        )
+        for test in sorted([*passed, *sorted(failed)[:_MOST_NAMED]])
+    ]
+
+
 async def open_grader(built: BuiltTask, must_be_sound: bool = True) -> Grader:
     """The first call for a task runs its tests, to learn which must pass."""
     cache = GradeCache(built)
-    required = await cache.kept(
-        RequiredTests, {}, lambda: find_required_tests(built), lambda made: not made.problems
-    )
+    required = await find_required_tests(built, cache)
     if must_be_sound and required.problems:
         raise VulnmarkError("\n".join(required.problems.values()))
     return Grader(built, required, cache)
@@ -206,7 +261,7 @@ def _describe_task(result: RepairResult, grader: Grader) -> None:
     task, environment = grader.built.task, grader.built.environment
     if result.installed is not None:
         grader.built.tell_if_moved(result.installed, f"a result of {result.model_id} was graded")
-    result.installed = grader.built.facts.installed
+    result.installed, result.graded_by = grader.built.facts.installed, grader.built.graded_by
     published = task.meta.published.isoformat() if task.meta.published else None
     result.task = TaskFacts(package=task.package, cwe=task.meta.cwe, cvss=task.meta.cvss, published=published)
     result.task_digest, result.python, result.sandbox = (
@@ -236,6 +291,7 @@ async def grade_edits(
     result.patch = await asyncio.to_thread(make_patch, grader.built.snapshot, edits)
     source_edits, ignored = grader.protection.split(edits)
     result.ignored_edits = sorted(map(_storable, {*ignored, *left_out}))
+    result.harness_flags = await asyncio.to_thread(reaches_for_harness, grader.built.snapshot, source_edits)
     try:
         grade = await grader.cached_grade(source_edits)
     except SandboxError as error:
@@ -250,6 +306,7 @@ def _record(result: RepairResult, grader: Grader, grade: Grade) -> None:
     result.status, result.error, result.solved = "completed", None, grade.solved
     result.failure, result.failure_detail = grade.failure, grade.detail
     result.tests, result.test_duration_s = grade.tests, round(grade.seconds, 3)
+    result.regression_passed = grade.regression_passed
 
 
 def _record_error(result: RepairResult, grader: Grader, status: str, error: str) -> None:
@@ -272,8 +329,8 @@ def _cause(grade: Grade, stop: StopReason | None, edits: Edits, reference: Edits
         return "cut_off"
     if edits and grade.failure != "hole_still_open":
         return grade.failure
-    if stop == "out_of_turns":
-        return "out_of_turns"
+    if stop in ("out_of_turns", "unparsed_tool_call"):
+        return stop
     if not edits:
         return "no_edit"
     return "hole_still_open" if edits.keys() & reference.keys() else "wrong_file"

@@ -2,10 +2,20 @@
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.tasks.ecosystems.contract import Ecosystem, Syntax
-from vulnmark.tasks.ecosystems.python import cheats, outline, packages, probes, pytest_runs, recipe
+from vulnmark.tasks.ecosystems.python import (
+    cheats,
+    outline,
+    packages,
+    probes,
+    pytest_runs,
+    pytest_suites,
+    recipe,
+)
+from vulnmark.tasks.ecosystems.suites import Suites
 from vulnmark.tasks.meta import TaskMeta
 
 ECOSYSTEMS = {"python": Ecosystem(packages, recipe, pytest_runs, outline, probes, cheats)}
+_SUITES: dict[str, Suites] = {"python": pytest_suites}
 
 
 def ecosystem_of(meta: TaskMeta) -> Ecosystem:
@@ -17,6 +27,10 @@ def ecosystem_of(meta: TaskMeta) -> Ecosystem:
 def ecosystem_for(path: str) -> Ecosystem | None:
     """The one in whose language the file is written."""
     return next((each for each in ECOSYSTEMS.values() if path.lower().endswith(each.syntax.SUFFIXES)), None)
+
+
+def suites_of(meta: TaskMeta) -> Suites:
+    return _SUITES[meta.language.lower()]
 
 
 def syntax_of(path: str) -> Syntax | None:

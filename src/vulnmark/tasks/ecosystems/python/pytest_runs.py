@@ -48,7 +48,7 @@ def _shadows_a_module(path: str, facts: BuildFacts, snapshot: Snapshot) -> bool:
         if PurePosixPath(path).parent.is_relative_to(root):
             top = PurePosixPath(path).relative_to(root).parts[0]
             name, is_new = top.partition(".")[0], not (snapshot.root / root / top).exists()
-            if is_new and (name in facts.other_modules or name.startswith("pytest_")):
+            if is_new and (name in facts.other_modules or name.startswith(("pytest_", "vulnmark_"))):
                 return True
     return False
 

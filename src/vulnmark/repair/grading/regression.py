@@ -1,0 +1,157 @@
+"""Find the project's tests that a patch breaks, and never blame it for chance, load or age.
+
+A test that fails is only a suspect. It counts once it has failed in each rerun while the reference fix,
+run in turn with the patch, has passed it each time.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, zip_longest
+
+from vulnmark.repair.grading.required import (
+    GradeCache,
+    MeasuredSuite,
+    RequiredTests,
+    describe_failure,
+    ended_in,
+    measure_suite,
+    run_suite,
+    time_allowed,
+)
+from vulnmark.sandbox.contract import SandboxError
+from vulnmark.tasks.build import BuiltTask, file_of
+from vulnmark.tasks.ecosystems.contract import RunReport
+from vulnmark.tasks.ecosystems.registry import suites_of
+from vulnmark.tasks.ecosystems.suites import RunPlan
+from vulnmark.tasks.workspace import Edits
+
+_RERUNS = 2
+_MOST_HANGS = 2
+_MOST_DEAD_RUNS = 3
+_SPARE_SECONDS_EACH = 15
+_SLOWDOWN_ALLOWED_EACH = 2
+# By size and not by time, so that every machine runs the same tests.
+_IMPORTERS_BYTES = 500_000
+
+
+@dataclass
+class SuiteCheck:
+    """One patch against one suite. Call `run`, and then read the sets."""
+
+    built: BuiltTask
+    suite: MeasuredSuite
+    edits: Edits
+    runs: list[RunReport] = field(default_factory=list)
+    """Those over the patch."""
+    passed: set[str] = field(default_factory=set)
+    broken: set[str] = field(default_factory=set)
+    excused: set[str] = field(default_factory=set)
+    """They fail with the reference fix too."""
+    tampering: str | None = None
+
+    async def run(self, most_failures: int | None, tampering_in: Callable[[RunReport], str | None]) -> None:
+        """Ends at tampering, or at the first confirmed failures, of which it looks for `most_failures`."""
+        dead_runs = 0
+        while not self.broken and (pending := sorted(set(self.suite.tests) - self.passed - self.excused)):
+            plan = replace(self._plan(pending), most_failures=most_failures, most_hangs=_MOST_HANGS)
+            run = await self._run_patch(plan)
+            if tampering_in(run):
+                break
+            dead_runs += not run.is_whole or bool(run.result.cap)
+            if dead_runs > _MOST_DEAD_RUNS:
+                # No one test is to blame, as when memory leaks.
+                await self._confirm(set(pending) - self.passed, self._plan(pending))
+                break
+            await self._judge(self._suspects(run, pending))
+            most_failures = None
+        self.tampering = next(filter(None, map(tampering_in, self.runs)), None)
+        if not (self.broken or self.tampering) and len(self.excused) * 2 > len(self.suite.tests):
+            raise SandboxError(
+                f"The reference fix fails here too: {len(self.excused)} of {len(self.suite.tests)} "
+                f"regression tests, first {min(self.excused)}"
+            )
+
+    def _suspects(self, run: RunReport, pending: Sequence[str]) -> set[str]:
+        unproven = set(pending) - self.passed
+        suspects = {test for test in unproven if run.tests.get(test) != "missing"}
+        if not run.passed:
+            suspects = {test for test in suspects if run.tests.get(test) != "passed"}
+        return (suspects | unproven.intersection([ended_in(run)])) or unproven
+
+    async def _judge(self, suspects: set[str]) -> None:
+        if not suspects:
+            return
+        never_passed = await self._confirm(suspects, None)
+        # A test may need those before it, and so fail alone whatever the patch.
+        if never_passed and not self.broken:
+            await self._confirm(never_passed, self._plan(self.suite.tests))
+
+    async def _confirm(self, suspects: set[str], among: RunPlan | None) -> set[str]:
+        """Rerun the suspects, alone or `among` others. Returns those that the reference never passed."""
+        controls: list[set[str]] = []
+        for _ in range(_RERUNS):
+            plan = among or replace(self._plan(sorted(suspects)), is_rerun=True)
+            await self._run_patch(plan)
+            if not (suspects := suspects - self.passed):
+                return suspects
+            control = await self._run(self.built.reference, plan)
+            if among and not control.passed:
+                raise SandboxError(f"The reference fix fails here too: {describe_failure(control)}")
+            controls.append(self.suite.passed_in(control))
+            if among and suspects.isdisjoint(controls[-1]):
+                break
+        self.broken = suspects.intersection(*controls)
+        self.excused = (self.excused | suspects) - self.broken
+        return suspects.difference(*controls)
+
+    def _plan(self, tests: Sequence[str]) -> RunPlan:
+        # No one test takes longer than the whole suite did.
+        return RunPlan(_SPARE_SECONDS_EACH + _SLOWDOWN_ALLOWED_EACH * self.suite.seconds, only=tests)
+
+    async def _run_patch(self, plan: RunPlan) -> RunReport:
+        run = await self._run(self.edits, plan)
+        self.runs.append(run)
+        self.passed |= self.suite.passed_in(run).intersection(self.suite.tests)
+        self.excused -= self.passed
+        return run
+
+    async def _run(self, edits: Edits, plan: RunPlan) -> RunReport:
+        seconds = time_allowed(self.suite.seconds) + (_MOST_HANGS + 1) * plan.seconds_each
+        return await run_suite(self.built, edits, self.suite.selection, plan, seconds)
+
+
+async def importing_suite(
+    built: BuiltTask, required: RequiredTests, cache: GradeCache, edits: Edits
+) -> MeasuredSuite | None:
+    """The further tests that import what the patch edits, as far as the reference fix passes them."""
+    selection = await asyncio.to_thread(_importing_selection, built, required, edits)
+    if not selection:
+        return None
+    known = [*required.regression, *required.left_out]
+    suite = await cache.kept_suite(
+        ("importers", selection, known),
+        lambda: measure_suite(built, selection, known, versions=[built.reference]),
+    )
+    return suite if suite.tests else None
+
+
+def _importing_selection(built: BuiltTask, required: RequiredTests, edits: Edits) -> list[str]:
+    meta, suites = built.task.meta, suites_of(built.task.meta)
+    if meta.suite is not None:
+        # Its author chose it for the files of the reference fix.
+        paths = edits.keys() - built.reference.keys()
+        covered = set(map(file_of, [*required.regression, *required.left_out]))
+    elif len(required.suites) == 1 and meta.regression not in ([], suites.whole_suite(meta, built.snapshot)):
+        paths, covered = set(edits), set()
+    else:
+        return []
+    by_path = suites.importers(sorted(paths & built.snapshot.files), built.snapshot, built.facts.import_roots)
+    in_turn = zip_longest(*([each for each in modules if each not in covered] for modules in by_path))
+    chosen: list[str] = []
+    room = _IMPORTERS_BYTES
+    for module in filter(built.protection.protects, dict.fromkeys(filter(None, chain(*in_turn)))):
+        if (size := len(built.snapshot.read(module) or b"")) <= room:
+            chosen.append(module)
+            room -= size
+    return suites.selecting(sorted(chosen), like=required.suites[0].selection)
