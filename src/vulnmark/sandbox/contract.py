@@ -1,4 +1,4 @@
-"""What every sandbox does: build an environment, and run one command in a fresh copy of it.
+"""What every sandbox does: build an environment, run one command in a fresh copy of it, or keep a copy open.
 
 Inside, an environment is `/workspace` (writable, thrown away after each run) and `/opt/env`
 (read-only). A build also has network, its files at `/task`, its runtime's program at `$RUNTIME`, the
@@ -6,10 +6,12 @@ sandbox's name in `$SANDBOX`, and `/out` for its output. No run sees `/out`, nor
 build lists in `/out/hide`.
 """
 
+import asyncio
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -18,6 +20,7 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.limits import GIB, MIB
 
 Cap = Literal["time", "memory", "processes", "disk", "output", "crash"]
+ENV_PREFIX = "/opt/env"
 CA_BUNDLE_INSIDE = "/tmp/tools/ca-bundle.pem"
 CA_VARIABLES = ("SSL_CERT_FILE", "GIT_SSL_CAINFO", "CURL_CA_BUNDLE")
 
@@ -90,6 +93,8 @@ class Recipe:
     """Placed under /task. A `Dockerfile` among them is built first, and needs Docker."""
     tool_files: Mapping[str, bytes] = field(default_factory=dict)
     """Placed under /tmp/tools."""
+    prefix: str = ENV_PREFIX
+    """The folder that it installs in. With another, such as /opt/agent, it can be a live sandbox's add-on."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +108,7 @@ class Environment:
     runtime_version: str
     folder: Path
     """On this machine. It holds copies of /workspace and /out under those names."""
+    prefix: str = ENV_PREFIX
 
 
 @dataclass(frozen=True)
@@ -125,10 +131,68 @@ class CommandResult:
     seconds: float = 0.0
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """Which files of a live sandbox to compare with the build."""
+
+    folder: str
+    """Under /workspace."""
+    skipped: str
+    """A regular expression for whole paths within `folder`, to pass over unless the build has them."""
+    marks: Sequence[str]
+    """A new folder that holds one of these names is passed over."""
+    most_bytes: int
+    most_files: int
+
+
+@dataclass(frozen=True)
+class Changes:
+    """By path within the compared folder. All of it is the word of the code inside."""
+
+    files: Mapping[str, bytes | None]
+    """New content. None deletes. A change of mode alone is no change."""
+    left_out: Sequence[str] = ()
+    """Changed, but now a special file, a link to no file in the folder, or past the limits."""
+
+
+OnConnection = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+
+class SandboxLost(SandboxError):
+    """A live sandbox stopped. Its commands may have brought it down, so this is not yet our error."""
+
+
+class LiveSandbox(Protocol):
+    """An environment whose files last from one command to the next. Any call may raise `SandboxLost`."""
+
+    async def run(self, command: Command, holds_core: bool = True) -> CommandResult:
+        """One at a time. When it ends, reaches a cap or is cancelled, every process inside is ended.
+
+        A program that mostly waits should hold no core. It then runs at a low priority.
+        """
+
+    async def listen(self, on_connection: OnConnection) -> int:
+        """Open a port on the sandbox's own 127.0.0.1, and return it. A connection is closed on return."""
+
+    async def changes(self, comparison: Comparison) -> Changes:
+        """Also while a command runs."""
+
+
 class Sandbox(Protocol):
     async def build(self, recipe: Recipe) -> Environment: ...
 
     async def run(self, environment: Environment, command: Command) -> CommandResult: ...
+
+    def open(
+        self, environment: Environment, caps: Caps, add_ons: Sequence[Recipe] = ()
+    ) -> AbstractAsyncContextManager[LiveSandbox]:
+        """Always on this machine. No command may ask for more than `caps`, and the disk cap is for them all.
+
+        Each add-on is built once, as by `build_add_on`, and its prefix is then seen read-only.
+        """
+
+    async def build_add_on(self, environment: Environment, recipe: Recipe) -> Environment:
+        """Build it where a live sandbox of `environment` can use it."""
 
 
 def digest_of(*parts: object) -> str:
