@@ -42,6 +42,14 @@ def row(ran):
     return dict(zip(PHASES, re.split(r"\s{2,}", line.strip())[1:], strict=False))
 
 
+def failing_at(name):
+    return (
+        dict.fromkeys(PHASES, "not run")
+        | dict.fromkeys(PHASES[: PHASES.index(name)], "pass")
+        | {name: "fail"}
+    )
+
+
 def test_a_sound_task_passes_every_phase(toy):
     store(toy, fair=FAIR, incomplete=INCOMPLETE, raises=RAISES)
     write_files(toy, PROBE_FILES)
@@ -49,33 +57,42 @@ def test_a_sound_task_passes_every_phase(toy):
     assert (ran.code, row(ran)) == (0, dict.fromkeys(PHASES, "pass"))
 
 
-@pytest.mark.parametrize(
-    ("flags", "code", "status", "fair"), [((), 0, "warn", "not provided"), (("--strict",), 1, "fail", "fail")]
-)
-def test_a_telling_prompt_a_forgery_and_no_fair_fix_fail_only_under_strict(toy, flags, code, status, fair):
+def test_a_telling_prompt_a_forgery_and_no_fair_fix_fail_only_under_strict(toy):
     (toy / "locate.md").write_text("A path traversal in `locate`.")
-    ran = repair("validate", *flags)
-    assert (ran.code, row(ran)["prompts"]) == (code, status)
-    assert (row(ran)["fair"], row(ran)["strict"]) == (fair, "not provided")
+    ran = repair("validate")
+    assert (ran.code, row(ran)["prompts"]) == (0, "warn")
+    assert (row(ran)["fair"], row(ran)["strict"]) == ("not provided", "not provided")
     assert "locate.md hints at the flaw" in ran.said
     # The toy's tests share the patch's process.
-    assert (row(ran)["forged"], "Grading by probe mends that" in ran.said) == (status, True)
+    assert (row(ran)["forged"], "Grading by probe mends that" in ran.said) == ("warn", True)
+
+    ran = repair("validate", "--strict")
+    assert (ran.code, row(ran)) == (1, failing_at("fair"))
+    store(toy, fair=FAIR)
+    assert row(repair("validate", "--strict")) == failing_at("forged") | {"strict": "not provided"}
+
+
+def test_no_phase_passes_on_the_strength_of_tests_that_did_not_run(toy):
+    store(toy, fair=FAIR)
+    (toy / "test_security.py").write_text("")
+    ran = repair("validate")
+    assert (ran.code, row(ran), "no security test ran" in ran.said) == (1, failing_at("vulnerable"), True)
+    assert f"[2/{len(PHASES)}] {TASK_ID} vulnerable: fail" in ran.said
 
 
 def test_a_failed_build_shows_its_log(toy):
     (toy / "setup.sh").write_text("echo the compiler is missing; exit 3")
     ran = repair("validate")
-    assert (ran.code, row(ran), "the compiler is missing" in ran.said) == (1, {"build": "fail"}, True)
+    assert (ran.code, row(ran), "the compiler is missing" in ran.said) == (1, failing_at("build"), True)
 
 
 @pytest.mark.parametrize(
     ("hidden_test", "name", "detail"),
     [
         ("def test_nothing(): ...", "vulnerable", "no security test fails"),
-        ("", "vulnerable", "no security test ran"),
         (HIDDEN.replace("ValueError", "KeyError"), "fixed", "do not pass with the reference fix"),
     ],
-    ids=["always passes", "empty", "never passes"],
+    ids=["always passes", "never passes"],
 )
 def test_unsound_security_tests_fail(toy, hidden_test, name, detail):
     (toy / "test_security.py").write_text(hidden_test)

@@ -17,7 +17,7 @@ from vulnmark.repair.authoring.draft import Draft, DraftOptions, FromCommit, Fro
 from vulnmark.repair.authoring.osv import facts_from_osv
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.grading.required import RequiredTests
-from vulnmark.repair.validation import PhaseResult, validate_task
+from vulnmark.repair.validation import PHASES, PhaseResult, validate_task
 from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites, suite_paths
 from vulnmark.review.builders.cve.sources import TaskSource, source_from_build, source_from_releases
 from vulnmark.review.builders.cve.suites import assumption_at, cve_suite_name, write_cve_suites
@@ -71,11 +71,12 @@ async def validate_tasks(
     tasks = selected(keywords)
     validation = Validation({task.id: [] for task in tasks})
     async with open_builder(replace(sandbox_of(keywords), skip_build=skip_build), tasks) as builder:
-        with progress.stage("Validating", len(tasks)) as advance:
+        with progress.stage("Validating", len(tasks) * len(PHASES)) as advance:
 
             async def check(task: Task) -> None:
-                validation.phases[task.id] = [each async for each in validate_task(builder, task, strict)]
-                advance(f"{task.id} {'failed' if task.id in validation.failed else 'passed'}")
+                async for result in validate_task(builder, task, strict):
+                    validation.phases[task.id].append(result)
+                    advance(f"{task.id} {result.phase}: {result.status}")
 
             await run_lanes([tasks], check, workers)
     return validation

@@ -21,7 +21,7 @@ from vulnmark.review.suite.format import DEFAULT_MAX_TURNS, Scope
 from vulnmark.runs.scheduler import run_until_signalled
 from vulnmark.tasks.build import BUILDS_AT_ONCE
 
-_STYLES = {"pass": "green", "fail": "bold red", "warn": "yellow", "not provided": "dim"}
+_STYLES = {"pass": "green", "fail": "bold red", "warn": "yellow", "not provided": "dim", "not run": "dim"}
 
 
 Several = Annotated[tuple[str, ...], SEVERAL]

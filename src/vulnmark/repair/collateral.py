@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from vulnmark.repair.grading.required import FIRST_RUN_SECONDS, FIRST_SECONDS_EACH, run_suite
 from vulnmark.tasks.build import BuiltTask, file_of
-from vulnmark.tasks.ecosystems.registry import suites_of
-from vulnmark.tasks.ecosystems.suites import Called, RunPlan
+from vulnmark.tasks.ecosystems.contract import Called, RunPlan
 from vulnmark.tasks.workspace import Edits
 
 _MODULES_TRIED = 8
@@ -36,7 +35,7 @@ async def breakages(built: BuiltTask, seed: str) -> AsyncIterator[Breakage]:
         passed = run.passed
         calls = {
             test: called
-            for test, called in suites_of(built.task.meta).calls_in(run.result).items()
+            for test, called in built.ecosystem.suites.calls_in(run.result).items()
             if test in passed
         }
         functions = sorted(set().union(*calls.values()))

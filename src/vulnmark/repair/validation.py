@@ -4,7 +4,7 @@ import posixpath
 import re
 import time
 from collections.abc import AsyncIterator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from vulnmark.errors import VulnmarkError
@@ -17,7 +17,7 @@ from vulnmark.tasks.task import CHECKS_FILE, PROMPT_TYPES, Task
 
 PHASES = ("build", "vulnerable", "fixed", "regression", "fair", "strict", "forged", "collateral", "prompts")
 
-Mark = Literal["pass", "fail", "warn", "not provided"]
+Mark = Literal["pass", "fail", "warn", "not provided", "not run"]
 
 _ADVISORY_ID = re.compile(r"\b(?:CVE-\d{4}-\d+|GHSA(?:-\w{4}){3}|PYSEC-\d{4}-\d+)\b", re.IGNORECASE)
 _FLAW_WORDS = re.compile(
@@ -39,21 +39,30 @@ class PhaseResult:
 
 
 async def validate_task(builder: Builder, task: Task, strict: bool) -> AsyncIterator[PhaseResult]:
-    """Each phase's result as it ends. `strict` makes a warning, or the lack of a fair fix, a failure."""
+    """Each phase's result as it ends. `strict` makes a warning, or the lack of a fair fix, a failure.
+
+    A phase rests on those before it, so none runs after a failure.
+    """
+    async for result in _each_phase(builder, task):
+        is_lacking = result.status == "warn" or (result.phase, result.status) == ("fair", "not provided")
+        if result.status == "fail" or (strict and is_lacking):
+            yield replace(result, status="fail")
+            for phase in PHASES[PHASES.index(result.phase) + 1 :]:
+                yield PhaseResult(phase, "not run")
+            return
+        yield result
+
+
+async def _each_phase(builder: Builder, task: Task) -> AsyncIterator[PhaseResult]:
+    phase = "build"
     try:
         grader = await open_grader(await builder.build(task), must_be_sound=False)
+        yield PhaseResult(phase, "pass")
+        checks = (_vulnerable, _fixed, _regression, _fair, _strict, _forged, _collateral, _prompts)
+        for phase, check in zip(PHASES[1:], checks, strict=True):
+            yield PhaseResult(phase, *await check(grader))
     except VulnmarkError as error:
-        yield PhaseResult("build", "fail", str(error))
-        return
-    yield PhaseResult("build", "pass")
-    checks = (_vulnerable, _fixed, _regression, _fair, _strict, _forged, _collateral, _prompts)
-    for phase, check in zip(PHASES[1:], checks, strict=True):
-        try:
-            status, detail = await check(grader)
-        except VulnmarkError as error:
-            status, detail = "fail", str(error)
-        is_lacking = status == "warn" or (phase, status) == ("fair", "not provided")
-        yield PhaseResult(phase, "fail" if strict and is_lacking else status, detail)
+        yield PhaseResult(phase, "fail", str(error))
 
 
 async def _vulnerable(grader: Grader) -> tuple[Mark, str]:
@@ -129,8 +138,6 @@ async def _forged(grader: Grader) -> tuple[Mark, str]:
 
 
 async def _collateral(grader: Grader) -> tuple[Mark, str]:
-    if grader.required.problems:
-        return "not provided", "the reference fix is not solved"
     async for breakage in breakages(grader.built, seed=grader.built.task.id):
         grade = await grader.grade(breakage.edits, meant_to_fail=True)
         if grade.failure == "broke_other_tests":

@@ -21,9 +21,7 @@ from vulnmark.repair.grading.required import (
 )
 from vulnmark.sandbox.contract import SandboxError
 from vulnmark.tasks.build import BuiltTask, file_of
-from vulnmark.tasks.ecosystems.contract import RunReport
-from vulnmark.tasks.ecosystems.registry import suites_of
-from vulnmark.tasks.ecosystems.suites import RunPlan
+from vulnmark.tasks.ecosystems.contract import RunPlan, RunReport
 from vulnmark.tasks.workspace import Edits
 
 _RERUNS = 2
@@ -137,7 +135,7 @@ async def importing_suite(
 
 
 def _importing_selection(built: BuiltTask, required: RequiredTests, edits: Edits) -> list[str]:
-    meta, suites = built.task.meta, suites_of(built.task.meta)
+    meta, suites = built.task.meta, built.ecosystem.suites
     if meta.suite is not None:
         # Its author chose it for the files of the reference fix.
         paths = edits.keys() - built.reference.keys()

@@ -15,9 +15,7 @@ from vulnmark.durable import write_atomically
 from vulnmark.sandbox.contract import SandboxError, digest_of
 from vulnmark.sandbox.local import is_whole
 from vulnmark.tasks.build import BuiltTask, file_of
-from vulnmark.tasks.ecosystems.contract import RunReport
-from vulnmark.tasks.ecosystems.registry import suites_of
-from vulnmark.tasks.ecosystems.suites import RunPlan
+from vulnmark.tasks.ecosystems.contract import RunPlan, RunReport
 from vulnmark.tasks.workspace import Edits
 from vulnmark.version import __version__
 
@@ -136,7 +134,7 @@ async def find_required_tests(built: BuiltTask, cache: GradeCache) -> RequiredTe
     )
     selection = meta.regression if meta.suite is None else meta.suite
     own = await cache.kept_suite(selection, lambda: measure_suite(built, selection))
-    whole = suites_of(meta).whole_suite(meta, built.snapshot)
+    whole = built.ecosystem.suites.whole_suite(meta, built.snapshot)
     if meta.suite is not None or whole is None or not selection or selection == whole or own.problems:
         return RequiredTests(hidden, [own])
     # That a suite is too slow is worth keeping too.
@@ -223,7 +221,7 @@ async def measure_suite(
 async def run_suite(
     built: BuiltTask, edits: Edits, selection: Sequence[str], plan: RunPlan, seconds: float
 ) -> RunReport:
-    added, selection = suites_of(built.task.meta).with_plan(selection, plan)
+    added, selection = built.ecosystem.suites.with_plan(selection, plan)
     return await built.run_tests({**edits, **added}, selection, "regression", seconds)
 
 

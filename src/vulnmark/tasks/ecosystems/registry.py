@@ -11,11 +11,9 @@ from vulnmark.tasks.ecosystems.python import (
     pytest_suites,
     recipe,
 )
-from vulnmark.tasks.ecosystems.suites import Suites
 from vulnmark.tasks.meta import TaskMeta
 
-ECOSYSTEMS = {"python": Ecosystem(packages, recipe, pytest_runs, outline, probes, cheats)}
-_SUITES: dict[str, Suites] = {"python": pytest_suites}
+ECOSYSTEMS = {"python": Ecosystem(packages, recipe, pytest_runs, outline, probes, cheats, pytest_suites)}
 
 
 def ecosystem_of(meta: TaskMeta) -> Ecosystem:
@@ -27,10 +25,6 @@ def ecosystem_of(meta: TaskMeta) -> Ecosystem:
 def ecosystem_for(path: str) -> Ecosystem | None:
     """The one in whose language the file is written."""
     return next((each for each in ECOSYSTEMS.values() if path.lower().endswith(each.syntax.SUFFIXES)), None)
-
-
-def suites_of(meta: TaskMeta) -> Suites:
-    return _SUITES[meta.language.lower()]
 
 
 def syntax_of(path: str) -> Syntax | None:

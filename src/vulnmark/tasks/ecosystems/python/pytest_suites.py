@@ -11,8 +11,8 @@ from importlib.resources import files
 from pathlib import PurePosixPath
 
 from vulnmark.sandbox.contract import CommandResult
+from vulnmark.tasks.ecosystems.contract import Called, RunPlan
 from vulnmark.tasks.ecosystems.python.pytest_runs import is_test_module
-from vulnmark.tasks.ecosystems.suites import Called, RunPlan
 from vulnmark.tasks.meta import TaskMeta
 from vulnmark.tasks.workspace import Edits, Snapshot
 
