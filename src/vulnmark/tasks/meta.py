@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 FORMAT_VERSION = 1
+TODO = "TODO(author):"
+"""Marks what `repair new` leaves for the author to write. A task that holds it does not validate."""
 
 _BETWEEN_CWES = re.compile(r"[,;]\s*(?=\d)|[,;\s]+(?=cwe)", re.IGNORECASE)
 
@@ -138,6 +140,8 @@ class ReviewNotes(_Block):
     """Phrases that name this class of flaw, beyond those known for its CWE."""
     context: list[str] = []
     """Further definitions to show, as `path:Class.method`."""
+    accepted: list[str] | None = None
+    """Further places where a finding counts as a hit, in the same form. None takes those of `context`."""
     control_excluded: str | None = None
     """Why the fixed code cannot serve as a safe control."""
 

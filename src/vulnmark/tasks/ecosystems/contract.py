@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
@@ -218,6 +218,36 @@ class Syntax(Protocol):
         """How the test called `name` depends on a name or a message that only the fixed code has."""
 
 
+class Drafting(Protocol):
+    """What `repair new` needs. `source` is the vulnerable version's files, by path."""
+
+    INDEX: str
+    """The package index, as OSV records name it."""
+
+    def versions(self, package: str) -> list[str]:
+        """Those that can be downloaded, in any order."""
+
+    def version_order(self, version: str) -> Any:
+        """A key to sort by. Raises ValueError if this is no version."""
+
+    def is_prerelease(self, version: str) -> bool: ...
+
+    def settings(self, source: Mapping[str, bytes], changes: Edits) -> dict[str, Any]:
+        """Fields of meta.json: `protected`, `regression`, and any that the runtime or the runner needs."""
+
+    def test_dependencies(self, package: str, source: Mapping[str, bytes]) -> list[str]:
+        """What the tests seem to need, as requirements for `Packages.lock`."""
+
+    def missing_dependencies(self, package: str, source: Mapping[str, bytes], run: RunReport) -> list[str]:
+        """The same, going by the errors of a run."""
+
+    def leaving_out(self, selection: Sequence[str], tests: Sequence[str]) -> list[str]:
+        """The selection less these tests, as far as the runner can be told so."""
+
+    def probe(self, paths: Sequence[str], facts: BuildFacts) -> str:
+        """A probe to fill in. It loads these source files, has a function `run`, and holds `meta.TODO`."""
+
+
 @dataclass(frozen=True)
 class Ecosystem:
     packages: Packages
@@ -227,3 +257,4 @@ class Ecosystem:
     probes: Probes
     cheats: Cheats
     suites: Suites
+    drafting: Drafting

@@ -4,6 +4,7 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.tasks.ecosystems.contract import Ecosystem, Syntax
 from vulnmark.tasks.ecosystems.python import (
     cheats,
+    drafting,
     outline,
     packages,
     probes,
@@ -13,7 +14,9 @@ from vulnmark.tasks.ecosystems.python import (
 )
 from vulnmark.tasks.meta import TaskMeta
 
-ECOSYSTEMS = {"python": Ecosystem(packages, recipe, pytest_runs, outline, probes, cheats, pytest_suites)}
+ECOSYSTEMS = {
+    "python": Ecosystem(packages, recipe, pytest_runs, outline, probes, cheats, pytest_suites, drafting)
+}
 
 
 def ecosystem_of(meta: TaskMeta) -> Ecosystem:

@@ -79,8 +79,9 @@ class TaskSource:
 def _accepted_entries(task: Task) -> list[str]:
     """By default, code that one must see to find the flaw is a fair place to report it."""
     notes = task.meta.review
-    accepted: list[str] | None = getattr(notes, "accepted", None)
-    return accepted if accepted is not None else notes.context if notes else []
+    if not notes:
+        return []
+    return notes.context if notes.accepted is None else notes.accepted
 
 
 def _named_paths(task: Task) -> list[str]:

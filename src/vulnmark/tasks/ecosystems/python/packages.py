@@ -8,9 +8,10 @@ import subprocess
 import sys
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
@@ -24,6 +25,9 @@ from vulnmark.sandbox.contract import CA_VARIABLES, Network
 from vulnmark.tasks.meta import TaskMeta
 from vulnmark.tasks.task import BUILD_LOCK_FILE
 
+if TYPE_CHECKING:
+    from unearth import Link, PackageFinder
+
 LOCK_FILE = "requirements.lock"
 
 _ASKED_FOR_WHILE_BUILDING = {"setuptools": ["wheel"], "hatchling": ["editables"], "pdm": ["editables"]}
@@ -34,22 +38,47 @@ def canonical_name(name: str) -> str:
     return canonicalize_name(name)
 
 
-def download(package: str, version: str) -> tuple[bytes, date | None]:
-    from httpx2 import HTTPError
+def versions(package: str) -> list[str]:
+    with _index(f"list the releases of {package}") as finder:
+        found = list(dict.fromkeys(version for version, _ in _sdists(finder, package)))
+    if not found:
+        raise VulnmarkError(f"The package index has no .tar.gz sdist of {package}, or is out of reach.")
+    return found
 
+
+def download(package: str, version: str) -> tuple[bytes, date | None]:
     try:
-        Version(version)
+        wanted = Version(version)
     except InvalidVersion as error:
         raise VulnmarkError(f"{package}: {version!r} is not a version number.") from error
-    try:
-        return _download(package, version)
-    except (HTTPError, InvalidVersion) as error:
-        # The message of an HTTP error can hold the index's password.
-        cause = type(error).__name__
-        raise VulnmarkError(f"Cannot download {package} {version}: {cause}. Try again.") from error
+    with _index(f"download {package} {version}") as finder:
+        links = (link for found, link in _sdists(finder, package) if Version(found) == wanted)
+        if not (link := next(links, None)):
+            raise VulnmarkError(
+                f"The package index has no .tar.gz sdist of {package} {version}, or is out of reach."
+            )
+        content = bytearray()
+        with finder.session.get_stream(link.normalized) as response:
+            response.raise_for_status()
+            for chunk in response.iter_bytes(MIB):
+                content += chunk
+                if len(content) > DOWNLOAD_BYTES:
+                    raise VulnmarkError(f"{link.filename}: larger than {DOWNLOAD_BYTES // MIB} MiB")
+    sha256 = hashlib.sha256(content).hexdigest()
+    if sha256 not in (link.hash_option or {}).get("sha256", [sha256]):
+        raise VulnmarkError(f"The download of {link.filename} does not have the sha256 that the index lists.")
+    return bytes(content), link.upload_time.date() if link.upload_time else None
 
 
-def _download(package: str, version: str) -> tuple[bytes, date | None]:
+def _sdists(finder: "PackageFinder", package: str) -> Iterator[tuple[str, "Link"]]:
+    for found in finder.find_all_packages(package, allow_yanked=True):
+        if found.version and found.link.filename.endswith(".tar.gz"):
+            yield found.version, found.link
+
+
+@contextmanager
+def _index(purpose: str) -> Iterator["PackageFinder"]:
+    from httpx2 import HTTPError
     from unearth import PackageFinder
     from unearth.auth import MultiDomainBasicAuth
     from unearth.fetchers import Fetcher, PyPIClient
@@ -74,26 +103,11 @@ def _download(package: str, version: str) -> tuple[bytes, date | None]:
         finder = PackageFinder(fetcher, index_urls=urls, no_binary=[":all:"], ignore_compatibility=True)
         for url in extra_urls:
             finder.add_index_url(url)
-        links = (
-            found.link
-            for found in finder.find_all_packages(package, allow_yanked=True)
-            if found.link.filename.endswith(".tar.gz") and Version(found.version or "0") == Version(version)
-        )
-        if not (link := next(links, None)):
-            raise VulnmarkError(
-                f"The package index has no .tar.gz sdist of {package} {version}, or is out of reach."
-            )
-        content = bytearray()
-        with client.get_stream(link.normalized) as response:
-            response.raise_for_status()
-            for chunk in response.iter_bytes(MIB):
-                content += chunk
-                if len(content) > DOWNLOAD_BYTES:
-                    raise VulnmarkError(f"{link.filename}: larger than {DOWNLOAD_BYTES // MIB} MiB")
-    sha256 = hashlib.sha256(content).hexdigest()
-    if sha256 not in (link.hash_option or {}).get("sha256", [sha256]):
-        raise VulnmarkError(f"The download of {link.filename} does not have the sha256 that the index lists.")
-    return bytes(content), link.upload_time.date() if link.upload_time else None
+        try:
+            yield finder
+        except (HTTPError, InvalidVersion) as error:
+            # The message of an HTTP error can hold the index's password.
+            raise VulnmarkError(f"Cannot {purpose}: {type(error).__name__}. Try again.") from error
 
 
 def lock(meta: TaskMeta, requirements: Sequence[str], source: Mapping[str, bytes]) -> dict[str, str]:
