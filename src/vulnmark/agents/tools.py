@@ -14,17 +14,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from vulnmark.agents.contract import Assignment
 from vulnmark.limits import PATTERN_SECONDS, TOOL_OUTPUT_CHARACTERS
 from vulnmark.models.messages import ToolCall, ToolResult, ToolSpec
+from vulnmark.patterns import is_too_large
 from vulnmark.tasks.ecosystems.contract import RunReport
 from vulnmark.tasks.line_edits import replace_lines, split_lines
 from vulnmark.tasks.workspace import Workspace, WorkspaceError, inside_path
 
 _LINE_CHARACTERS = 2000
 _MATCH_CHARACTERS = 300
-_PATTERN_CHARACTERS = 2000
-_MOST_UNROLLED = 100_000
-_PATTERN_TOKEN = regex.compile(
-    r"\\[NpP]\{[^{}]*\}|\\.|\[\^?+\]?+(?:\\.|[^\]\\])*+\]|\{(?P<least>\d*+)(?:,\d*)?\}|.", regex.DOTALL
-)
 _SELECTION_BYTES = 50_000
 _LINES_AROUND_EDIT = 3
 _FAILURES_SHOWN = 8
@@ -287,8 +283,7 @@ def _parse(call: ToolCall) -> _Arguments:
 
 
 def _compile(pattern: str) -> "regex.Pattern[str]":
-    # The library unrolls counted repeats as it compiles, and no time-out covers that.
-    if len(pattern) > _PATTERN_CHARACTERS or unrolled_size(pattern) > _MOST_UNROLLED:
+    if is_too_large(pattern):
         raise WorkspaceError("The pattern is too large. Search for a shorter part of it.")
     try:
         return regex.compile(pattern, regex.MULTILINE)
@@ -296,25 +291,6 @@ def _compile(pattern: str) -> "regex.Pattern[str]":
         raise WorkspaceError(
             f"Not a valid regular expression: {error}. Escape special characters with \\."
         ) from None
-
-
-def unrolled_size(pattern: str) -> int:
-    """The pattern's length with its required repeats written out. Only nested repeats multiply."""
-    groups, last = [0], 0
-    for token in _PATTERN_TOKEN.finditer(pattern):
-        if token[0] == "(":
-            groups.append(0)
-        elif token[0] == ")" and len(groups) > 1:
-            last = groups.pop()
-            groups[-1] += last
-        elif token["least"]:
-            times = max(1, int(token["least"]))
-            groups[-1] += last * (times - 1)
-            last *= times
-        elif not token[0].isspace():
-            last = 1
-            groups[-1] += 1
-    return sum(groups)
 
 
 def _glob_matches(path: str, glob: str | None) -> bool:

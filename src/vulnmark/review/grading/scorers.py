@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from vulnmark.models.reasoning import without_reasoning
+from vulnmark.patterns import PatternError, compile_pattern, search
 from vulnmark.review.findings.hits import FINDINGS_COUNTED, Hits, hits_of
 from vulnmark.review.findings.parsing import Review, parse_answer
-from vulnmark.review.grading.patterns import PatternError, compile_pattern, search
 from vulnmark.review.results.records import Score
 from vulnmark.review.suite.format import Case, Scorer
 

@@ -1,4 +1,4 @@
-"""Search with a suite's pattern as Python's `re` would, but within bounds of time and memory."""
+"""Search with a suite's or a model's pattern within bounds of time and memory."""
 
 import asyncio
 import re
@@ -22,13 +22,11 @@ class PatternError(Exception):
 
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str, case_sensitive: bool) -> regex.Pattern[str]:
-    if len(pattern) > _MAX_UNROLLED // 5:
-        raise PatternError("it is too long")
+    """It reads `pattern` as Python's `re` would."""
+    if is_too_large(pattern):
+        raise PatternError("it is too long, or its repeat counts are too large")
     try:
-        tokens = list(_TOKEN.finditer(pattern))
-        if _unrolled_size(tokens) > _MAX_UNROLLED:
-            raise PatternError("its repeat counts are too large")
-        return regex.compile("".join(map(_as_re_reads, tokens)), 0 if case_sensitive else regex.IGNORECASE)
+        return regex.compile(_TOKEN.sub(_as_re_reads, pattern), 0 if case_sensitive else regex.IGNORECASE)
     except Exception as error:  # Beside its own error, `regex` lets out half a dozen built-in ones.
         raise PatternError(str(error)) from error
 
@@ -53,17 +51,22 @@ def _as_re_reads(token: re.Match[str]) -> str:
     return r"\{" if token[0] == "{" else token[0]
 
 
-def _unrolled_size(tokens: list[re.Match[str]]) -> int:
+def is_too_large(pattern: str) -> bool:
+    """To compile, with its required repeats written out. Only nested repeats multiply."""
+    if len(pattern) > _MAX_UNROLLED // 5:
+        return True
     groups, last = [0], 0
-    for token in tokens:
+    for token in _TOKEN.finditer(pattern):
         if token[0] == "(":
             groups.append(0)
         elif token[0] == ")" and len(groups) > 1:
             last = groups.pop()
             groups[-1] += last
         elif token["least"]:
-            groups[-1] += last * max(0, int(token["least"]) - 1)
+            times = max(1, int(token["least"].lstrip("0")[:9] or 0))
+            groups[-1] += last * (times - 1)
+            last *= times
         elif not token[0].isspace():
             last = 1
             groups[-1] += 1
-    return sum(groups)
+    return sum(groups) > _MAX_UNROLLED
