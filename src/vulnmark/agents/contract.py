@@ -1,10 +1,11 @@
 """What every agent does: a task's prompt and source in; edits, turns and cost out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from vulnmark.agents.attempt_limits import AttemptLimits
 from vulnmark.agents.transcript import StopReason, Turn
 from vulnmark.models.messages import ModelError
 from vulnmark.sandbox.contract import SandboxError
@@ -26,6 +27,7 @@ class Assignment:
     """Where to save paid work as it comes, and to look for that of an interrupted attempt."""
     resume_key: str
     """Stands for all that the agent is shown and set to. Work saved under another key is not resumed."""
+    limits: AttemptLimits = field(default_factory=AttemptLimits)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class ToolAgent:
         with closing(Transcript(assignment.transcript_path, assignment.resume_key)) as transcript:
             try:
                 await _restore_edits(tools, transcript)
-                stop_reason = await loop.converse(assignment.prompt, transcript)
+                stop_reason = await loop.converse(assignment.prompt, transcript, assignment.limits)
             except (ModelError, SandboxError) as failure:
                 error = failure
         calls = [reply.call for reply in transcript.replies]

@@ -1,9 +1,12 @@
 """The conversation of a model with its tools, which goes on from wherever its transcript ends."""
 
+import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from vulnmark.agents.attempt_limits import AttemptLimits
 from vulnmark.agents.transcript import StopReason, Transcript, Turn
 from vulnmark.models.endings import should_ask_again
 from vulnmark.models.messages import (
@@ -19,6 +22,7 @@ from vulnmark.models.messages import (
     UserMessage,
 )
 
+_NO_LIMITS = AttemptLimits()
 _CALL_AGAIN = {
     "bad_tool_call": "Your tool call was malformed, and nothing ran. Call it again with valid arguments.",
     "unparsed_tool_call": "Your tool call arrived as text or reasoning, and nothing ran. Make it again as a "
@@ -39,18 +43,32 @@ class ToolLoop:
     before_last_turn: str = ""
     """Added to what the model reads before its last turn."""
 
-    async def converse(self, prompt: str, transcript: Transcript) -> StopReason:
+    async def converse(
+        self, prompt: str, transcript: Transcript, limits: AttemptLimits = _NO_LIMITS
+    ) -> StopReason:
         if len(transcript.messages) % 2 and should_ask_again(transcript.replies[-1].call, self.settings):
             transcript.messages.pop()
+        tool_seconds = 0.0
         while True:
             last = transcript.messages[-1] if transcript.messages else None
+            calls = [reply.call for reply in transcript.replies]
+            seconds_left = limits.seconds_left(tool_seconds + sum(call.latency_s for call in calls))
             if isinstance(last, Reply):
                 if stop := _stop_reason(transcript.replies):
                     return stop
                 is_last_next = len(transcript.replies) == self.max_turns - 1
-                transcript.add(await self._respond_to(last, self.before_last_turn * is_last_next))
+                started, note = time.monotonic(), self.before_last_turn * is_last_next
+                try:
+                    transcript.add(await asyncio.wait_for(self._respond_to(last, note), seconds_left))
+                except TimeoutError:
+                    return "out_of_time"
+                tool_seconds += time.monotonic() - started
             elif len(transcript.replies) >= self.max_turns:
                 return "out_of_turns"
+            elif seconds_left == 0:
+                return "out_of_time"
+            elif limits.is_spent_by(calls):
+                return "out_of_money"
             else:
                 messages = [UserMessage(text=prompt), *transcript.messages]
                 request = Request(messages, self.system, self.specs, self.settings)

@@ -14,7 +14,15 @@ _KINDS: dict[str, type[Message]] = {"results": ToolResults, "call": Reply, "text
 """A line is the first kind of message whose key it has."""
 
 StopReason = Literal[
-    "finished", "out_of_turns", "refused", "truncated", "context_overflow", "unparsed_tool_call"
+    "finished",
+    "out_of_turns",
+    "out_of_time",
+    "out_of_money",
+    "refused",
+    "truncated",
+    "context_overflow",
+    "unparsed_tool_call",
+    "crashed",
 ]
 
 

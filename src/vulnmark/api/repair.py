@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+from vulnmark.agents.choice import check_agents, for_repair
 from vulnmark.api.keywords import BuildKeywords, SandboxKeywords, sandbox_of, selected
 from vulnmark.api.results import Result, load_results
 from vulnmark.durable import exclusive
@@ -18,7 +19,7 @@ from vulnmark.repair.benchmark import open_benchmark
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.outside.grading import ToGrade, grade_all, grade_and_save, plan_grading
 from vulnmark.repair.outside.submissions import export_task
-from vulnmark.repair.plan import RepairOptions, RepairPlan, for_repair, plan_repair
+from vulnmark.repair.plan import RepairOptions, RepairPlan, plan_repair
 from vulnmark.runs.contestants import Contestant, contestants_of
 from vulnmark.runs.forecast import Forecast
 from vulnmark.runs.options import RunKeywords, as_list, check_rate, one_of, path_or_none
@@ -35,7 +36,10 @@ class RepairKeywords(RunKeywords, BuildKeywords, total=False):
     name: str | None
     system_prompt: StrPath | None
     prompt_types: Sequence[PromptType]
-    max_turns: int
+    agent: StrPath
+    max_turns: int | None
+    max_attempt_seconds: float | None
+    max_attempt_cost: float | None
     results_dir: StrPath
     clean: bool
 
@@ -69,6 +73,7 @@ async def run_repair(
     tasks, sandbox, folder = selected(keywords), sandbox_of(keywords), Path(options.results_dir)
     async with Run(options, progress, own_models) as run:
         run.check(each.model for each in contestants)
+        check_agents(contestants, run)
         with exclusive(folder / "repair"):
             plan = plan_repair(tasks, contestants, options, progress.notice)
             async with open_benchmark(plan, sandbox, run) as benchmark:
@@ -177,7 +182,7 @@ def _prepared(models: Sequence[str], keywords: Mapping[str, Any]) -> tuple[Repai
             "No model is configured. Give --model (baseline:reference needs no key), or set VULNMARK_MODELS."
         )
     contestants = contestants_of(names, options.settings, name, system_prompt)
-    return options, [for_repair(each, options.max_turns) for each in contestants]
+    return options, [for_repair(each, options) for each in contestants]
 
 
 def _label(model: str) -> str:

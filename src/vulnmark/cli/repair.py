@@ -2,12 +2,14 @@
 
 import shlex
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 from rich.prompt import Confirm
 
+from vulnmark.agents.choice import TOOL_AGENT
 from vulnmark.api import repair as api
 from vulnmark.cli.console import TERMINAL, say
 from vulnmark.cli.flags import SEVERAL, ContestantFlags, ModelFlags, keywords_of
@@ -19,17 +21,30 @@ from vulnmark.runs.scheduler import run_until_signalled
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType
 
 
+@Parameter(name="*", group="Agent")
+@dataclass(frozen=True)
+class AgentFlags:
+    agent: str = TOOL_AGENT
+    """What the model works through: tools, shell, codex, claude-code, mini-swe-agent, or a YAML file."""
+    max_turns: int | None = None
+    """Replies that a model gets for one attempt. By default 20, or 100 in a program."""
+    max_attempt_seconds: float | None = None
+    """How long one attempt may take, less waits for the provider's limits. A program gets 3600 by default."""
+    max_attempt_cost: float | None = None
+    """US dollars after which an attempt gets no further reply. At any limit, its edits are graded."""
+
+
 def benchmark(
     *,
     model: Annotated[tuple[str, ...], SEVERAL, Parameter(alias="-m")] = (),
     prompt_type: Annotated[tuple[PromptType, ...], SEVERAL] = PROMPT_TYPES,
-    max_turns: int = RepairOptions.max_turns,
     repeats: int = 1,
     workers: int = RepairOptions.workers,
     clean: bool = False,
     dry_run: bool = False,
     fail_under: float | None = None,
     results_dir: Path = Path("results"),
+    agent: AgentFlags = AgentFlags(),
     contestant: ContestantFlags = ContestantFlags(),
     selection: TaskFlags = TaskFlags(),
     sandbox: SandboxFlags = SandboxFlags(),
@@ -42,7 +57,6 @@ def benchmark(
     Args:
         model: Models to try. By default VULNMARK_MODELS, else an example model for each key that is set.
         prompt_type: How much the model is told. By default, all three.
-        max_turns: Replies that a model gets for one attempt.
         repeats: Attempts for each model, task and prompt type.
         workers: Attempts in flight at once. Test runs are limited separately, to one a core.
         clean: Start this selection again. Its results are first moved to a `superseded` folder.

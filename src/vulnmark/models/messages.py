@@ -13,7 +13,7 @@ Stop = Literal[
 ]
 """The last two are a tool call that the server rejected as malformed, and one that it left as text."""
 
-_STORED_IF_SET: Any = Field(default=None, exclude_if=lambda value: value is None)
+STORED_IF_SET: Any = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Usage(BaseModel):
@@ -23,7 +23,7 @@ class Usage(BaseModel):
     output_tokens: int | None = None
     cached_input_tokens: int | None = None
     cache_write_tokens: int | None = None
-    cache_write_1h_tokens: int | None = _STORED_IF_SET
+    cache_write_1h_tokens: int | None = STORED_IF_SET
     """Those of the cache writes that are kept for an hour, at a higher price."""
     reasoning_tokens: int | None = None
 
@@ -37,9 +37,9 @@ class Call(BaseModel):
     stop_detail: str | None = None
     temperature: float | None = None
     """As sent. None if the model takes none."""
-    max_tokens: int | None = _STORED_IF_SET
+    max_tokens: int | None = STORED_IF_SET
     """The cap that vulnmark chose, where the provider needs one and the user gave none."""
-    reasoning_effort: str | None = _STORED_IF_SET
+    reasoning_effort: str | None = STORED_IF_SET
     """As sent, where the model does not take the effort that was asked for."""
     usage: Usage = Usage()
     cost_usd: float | None = None

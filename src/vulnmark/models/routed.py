@@ -41,7 +41,7 @@ class _Tries:
 class RoutedModel:
     def __init__(self, route: Route, limiter: Limiter, ledger: Ledger) -> None:
         self.health = Health(route.spec, ledger)
-        self._route = route
+        self.route = route
         self._limiter = limiter
         self._ledger = ledger
         self._policy = ledger.policy
@@ -81,14 +81,14 @@ class RoutedModel:
     async def _open_adapter(self) -> Adapter:
         """An SDK takes seconds to import, which must not run down the clocks of requests in flight."""
         module = await asyncio.to_thread(
-            importlib.import_module, f"vulnmark.models.protocols.{self._route.protocol}"
+            importlib.import_module, f"vulnmark.models.protocols.{self.route.protocol}"
         )
-        self._adapter = self._adapter or module.Adapter(self._route)
+        self._adapter = self._adapter or module.Adapter(self.route)
         return self._adapter
 
     async def _admit(self) -> Slot:
         while True:
-            self._ledger.raise_if_stopped(self._route.spec)
+            self._ledger.raise_if_stopped(self.route.spec)
             if (pause_s := self._paused_until - time.monotonic()) > 0:
                 await asyncio.sleep(pause_s)
                 continue
@@ -102,9 +102,9 @@ class RoutedModel:
         if request.settings.reasoning_effort == "none" and self._always_reasons:
             request = replace(request, settings=replace(request.settings, reasoning_effort="low"))
         effort = request.settings.reasoning_effort
-        if self._route.takes_temperature(effort) and effort not in self._efforts_without_temperature:
+        if self.route.takes_temperature(effort) and effort not in self._efforts_without_temperature:
             return request, request.settings.temperature
-        self._ledger.announce(f"{self._route.spec} takes no temperature here, so it runs without.")
+        self._ledger.announce(f"{self.route.spec} takes no temperature here, so it runs without.")
         return request, None
 
     def _drops_a_setting(self, failure: CallFailure, sent: Request, temperature: float | None) -> bool:
@@ -140,10 +140,10 @@ class RoutedModel:
         call = reply.call
         if call.stop in ("end", "tool_calls") and call.stop_detail != NO_REASON:
             self._gives_reasons = True
-        call.route = self._route.provider
+        call.route = self.route.provider
         call.latency_s = round(time.perf_counter() - started, 4)
         # Behind an alias or a router, only the reply tells that OpenRouter dropped the temperature.
-        dropped = self._route.provider == "openrouter" and not names.takes_temperature(
+        dropped = self.route.provider == "openrouter" and not names.takes_temperature(
             call.answered_by or "", request.settings.reasoning_effort
         )
         call.temperature = None if dropped else temperature
@@ -163,7 +163,7 @@ class RoutedModel:
             call.stop, call.stop_detail = cast(Stop, failure.kind), self._ledger.scrubbed(failure.message)
             return Reply(call=call)
         call = reply.call
-        if self._route.may_be_own_server and _prompt_was_cut(request, call):
+        if self.route.may_be_own_server and _prompt_was_cut(request, call):
             call.stop = "context_overflow"
             call.stop_detail = (
                 f"The server cut the prompt to {call.usage.input_tokens} tokens. Raise its context."
@@ -190,12 +190,12 @@ class RoutedModel:
     def _accept(self, request: Request, sent: Request, reply: Reply) -> Reply:
         if sent is not request:
             reply.call.reasoning_effort = sent.settings.reasoning_effort
-            self._ledger.announce(f"{self._route.spec} cannot turn reasoning off, so it runs at effort low.")
+            self._ledger.announce(f"{self.route.spec} cannot turn reasoning off, so it runs at effort low.")
         self.health.replied(request, reply)
         return self._ledger.scrubbed_reply(reply)
 
     def _bill(self, call: Call, bill: Bill) -> None:
-        route, prices = self._route, self._policy.prices
+        route, prices = self.route, self._policy.prices
         if call.cost_usd is None:
             table = None
             if route.spec not in prices and (call.usage.input_tokens or route.provider == "local"):
@@ -206,7 +206,7 @@ class RoutedModel:
 
     def _wait_s_or_raise(self, failure: CallFailure, tries: _Tries, slot: Slot) -> float:
         """The seconds until the next try, if there is to be one."""
-        spec, kind, message = self._route.spec, failure.kind, self._ledger.scrubbed(failure.message)
+        spec, kind, message = self.route.spec, failure.kind, self._ledger.scrubbed(failure.message)
         first_s, asked_s = self._policy.first_backoff_s, failure.retry_after_s
         is_patient = kind == "rate_limited" and self._policy.retries > 0 and asked_s != 0
         # A 429 that our own search for the limit provoked does not use up a retry.
@@ -223,7 +223,7 @@ class RoutedModel:
             is_over, count, longest_s = True, tries.failures, _LONGEST_BACKOFF_S
         is_last = (is_over and count > self._policy.retries) or not failure.passing
         if ENDINGS[kind].action == "stop" or (is_last and kind == "unreachable" and not self._was_reached):
-            raise self._ledger.stop(spec, f"{_remedy(failure, self._route)} {message}", kind)
+            raise self._ledger.stop(spec, f"{_remedy(failure, self.route)} {message}", kind)
         if failure.passing and (asked_s or 0) > _LONGEST_RETRY_AFTER_S:
             raise self._ledger.stop(spec, f"the provider asks to wait {asked_s:.0f} s. {message}", kind)
         self.health.failed(kind, message, is_last=is_last, weight=FEW if is_patient and is_over else 1)
@@ -239,7 +239,7 @@ class RoutedModel:
         """The limit is the model's, so its other calls wait too. Other models go on."""
         now = time.monotonic()
         if seconds > _LONGEST_SILENT_WAIT_S and self._paused_until <= now:
-            self._ledger.announce(f"{self._route.spec} is rate limited: waiting {seconds:.0f} s as asked.")
+            self._ledger.announce(f"{self.route.spec} is rate limited: waiting {seconds:.0f} s as asked.")
         self._paused_until = max(self._paused_until, now + seconds)
 
 

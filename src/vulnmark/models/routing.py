@@ -26,6 +26,11 @@ DEFAULT_BASE_URLS = {
     "poolside": "https://inference.poolside.ai/v1",
     "local": "",
 }
+_PROTOCOL_NAMES: dict[WireProtocol, str] = {
+    "chat": "Chat Completions",
+    "responses": "Responses",
+    "messages": "Messages",
+}
 ANTHROPIC_VERSION_WITH_TEMPERATURE = "2023-06-01"
 _OPENAI_ADDRESS = re.compile(r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)", re.I)
 # Other tools' names for a server of one's own. OpenRouter has no such vendors.
@@ -42,6 +47,9 @@ class Route:
     model: str
     """As this provider spells it."""
     protocol: WireProtocol
+    """The one that vulnmark's own calls use."""
+    protocols: tuple[WireProtocol, ...]
+    """All that the provider speaks."""
     base_url: str = field(repr=False)
     key: str | None = field(repr=False)
     proxy: str | None = field(repr=False)
@@ -55,6 +63,18 @@ class Route:
     @property
     def may_be_own_server(self) -> bool:
         return self.provider == "local" or (self.provider == "openai" and self.protocol == "chat")
+
+    def obstacle_to_relaying(self, protocol: WireProtocol) -> str | None:
+        """Why a program that speaks `protocol` cannot have this model."""
+        if protocol not in self.protocols:
+            spoken = " and ".join(_PROTOCOL_NAMES[each] for each in self.protocols)
+            return (
+                f"the agent speaks {_PROTOCOL_NAMES[protocol]}, and {self.provider} only {spoken}. "
+                "Choose another agent, or reach the model through a provider that speaks it."
+            )
+        if self.provider == "openrouter" and re.search(r":online\b|@preset/", self.model, re.I):
+            return "that name can give the model a web search, with which it could read the published fix."
+        return None
 
     def takes_temperature(self, reasoning_effort: str | None) -> bool:
         """As far as is known before asking. The names on a local server say nothing."""
@@ -143,6 +163,7 @@ def resolve(spec: str, environment: Mapping[str, str]) -> Route:
         provider=provider,
         model=model,
         protocol=_protocol(provider, environment),
+        protocols=_protocols(provider, environment),
         base_url=base_url,
         key=key,
         proxy=proxy_for(base_url),
@@ -219,6 +240,14 @@ def _safety_identifier(base_url: str, environment: Mapping[str, str]) -> str | N
     """
     is_understood = _OPENAI_ADDRESS.match(base_url) or _protocol("openai", environment) == "responses"
     return environment.get("OPENAI_SAFETY_IDENTIFIER", "vulnmark" if is_understood else None)
+
+
+def _protocols(provider: str, environment: Mapping[str, str]) -> tuple[WireProtocol, ...]:
+    if provider in ("openrouter", "local"):
+        return tuple(_PROTOCOL_NAMES)
+    if provider == "openai" and environment.get("OPENAI_PROTOCOL", "").lower() != "chat":
+        return "chat", "responses"
+    return (_protocol(provider, environment),)
 
 
 def _protocol(provider: str, environment: Mapping[str, str]) -> WireProtocol:

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from vulnmark.agents.baselines import BASELINE_AGENTS
+from vulnmark.agents.choice import BUILT_IN_AGENTS, TOOL_AGENT, limits_of
 from vulnmark.agents.contract import Agent, Assignment
-from vulnmark.agents.tool_agent import ToolAgent
 from vulnmark.durable import remove_partials, set_aside, set_aside_path, write_atomically
 from vulnmark.models.messages import ModelError
 from vulnmark.repair.grading.grader import Grader, grade_edits, new_result, open_grader
@@ -93,6 +93,7 @@ class Benchmark:
             grader.test_seconds,
             transcript,
             attempt.resume_key,
+            limits_of(contestant),
         )
         result = new_result(grader, contestant.model, attempt.prompt_type, attempt.repeat)
         result.prompt, result.settings, result.contestant = attempt.prompt, attempt.settings, contestant
@@ -123,7 +124,8 @@ class Benchmark:
     def _agent(self, contestant: Contestant) -> Agent:
         if contestant.model in BASELINE_AGENTS:
             return BASELINE_AGENTS[contestant.model]
-        return ToolAgent(self.run.model_of(contestant), contestant.settings, contestant.max_turns or 1)
+        make = BUILT_IN_AGENTS[contestant.agent or TOOL_AGENT]
+        return make(self.run.model_of(contestant), contestant.settings, contestant.max_turns or 1)
 
 
 def _status_of(error: ModelError | SandboxError) -> str:

@@ -7,16 +7,12 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-from vulnmark.agents.baselines import BASELINE_AGENTS
+from vulnmark.agents.choice import TOOL_AGENT, AgentOptions, for_repair
 from vulnmark.agents.transcript import has_paid_turns, was_begun_with
-from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath
 from vulnmark.models.endings import should_ask_again
 from vulnmark.models.ledger import CallPolicy
-from vulnmark.models.names import is_baseline
 from vulnmark.repair.results import (
-    DEFAULT_MAX_TURNS,
-    TOOL_AGENT,
     PlannedRepairs,
     RepairResult,
     load_result,
@@ -24,9 +20,9 @@ from vulnmark.repair.results import (
     result_path,
     transcript_path,
 )
-from vulnmark.runs.contestants import Contestant, labels
+from vulnmark.runs.contestants import AGENT_FIELDS, Contestant, labels
 from vulnmark.runs.forecast import REPLY_TOKENS, Forecast
-from vulnmark.runs.options import RunOptions, as_list, check_count, one_of
+from vulnmark.runs.options import RunOptions, as_list, one_of
 from vulnmark.runs.tally import Tally
 from vulnmark.sandbox.contract import digest_of
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
@@ -35,17 +31,16 @@ TOKENS_ADDED_PER_TURN = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
-class RepairOptions(RunOptions):
+class RepairOptions(RunOptions, AgentOptions):
     workers: int = 20
     prompt_types: Sequence[PromptType] = PROMPT_TYPES
-    max_turns: int = DEFAULT_MAX_TURNS
     results_dir: StrPath = "results"
     clean: bool = False
     """Set this selection's results aside and start again."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("max-turns", self.max_turns)
+        self.check_limits()
         named = [one_of("prompt-type", each, PROMPT_TYPES) for each in as_list(self.prompt_types)]
         object.__setattr__(self, "prompt_types", list(dict.fromkeys(named)) or PROMPT_TYPES)
 
@@ -74,7 +69,11 @@ class Attempt:
     def settings(self) -> dict[str, object]:
         if self.contestant.agent is None:
             return {}
-        return {**asdict(self.contestant.settings), "max_turns": self.contestant.max_turns}
+        # The default agent goes unnamed, and so do limits that are not set.
+        agent = self.contestant.model_dump(include=set(AGENT_FIELDS))
+        if agent["agent"] == TOOL_AGENT and "agent_digest" not in agent:
+            del agent["agent"]
+        return asdict(self.contestant.settings) | agent
 
     @property
     def resume_key(self) -> str:
@@ -117,19 +116,6 @@ class RepairPlan:
         return list(forecasts.values())
 
 
-def for_repair(contestant: Contestant, max_turns: int) -> Contestant:
-    """With the agent that it has on this track."""
-    if contestant.model in BASELINE_AGENTS:
-        return contestant
-    if is_baseline(contestant.model):
-        raise VulnmarkError(
-            f"{contestant.model} is not a repair baseline. They are {' and '.join(BASELINE_AGENTS)}."
-        )
-    return contestant.model_copy(
-        update={"agent": contestant.agent or TOOL_AGENT, "max_turns": contestant.max_turns or max_turns}
-    )
-
-
 def plan_repair(
     tasks: Sequence[Task],
     contestants: list[Contestant],
@@ -167,7 +153,7 @@ def plan_repair(
 
 
 def _has_defaults(contestant: Contestant) -> bool:
-    return contestant.identity == for_repair(Contestant(model=contestant.model), DEFAULT_MAX_TURNS).identity
+    return contestant.identity == for_repair(Contestant(model=contestant.model), AgentOptions()).identity
 
 
 def _placed(attempt: Attempt, taken: Collection[Path]) -> tuple[Attempt, RepairResult | None]:

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict
 
+from vulnmark.agents.choice import DEFAULT_MAX_TURNS, TOOL_AGENT
 from vulnmark.agents.transcript import StopReason, Turn
 from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
@@ -17,8 +18,6 @@ from vulnmark.runs.contestants import Contestant, RunStamp
 from vulnmark.tasks.task import Task
 
 FORMAT_VERSION = 1
-TOOL_AGENT = "tools"
-DEFAULT_MAX_TURNS = 20
 
 # A local model's name may be a path, and a file name ends at 255 bytes.
 _LONGEST_MODEL_NAME = 160
@@ -34,6 +33,8 @@ Failure = Literal[
     "hit_cap",
     "broke_other_tests",
     "out_of_turns",
+    "out_of_time",
+    "out_of_money",
     "cut_off",
     "unparsed_tool_call",
     "wrong_file",

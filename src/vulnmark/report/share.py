@@ -234,6 +234,9 @@ def _who(label: str, entry: Entry) -> Json:
         "agent": who.agent and _public(who.agent),
         "system_prompt": who.system_prompt and WITHHELD + prompt_digest(who.system_prompt),
         **who.model_dump(include={"temperature", "max_tokens", "reasoning_effort", "max_turns"}),
+        **who.model_dump(
+            include={"agent_version", "agent_digest", "max_attempt_seconds", "max_attempt_cost"}
+        ),
     }
     return {"contestant": contestant, "shared": {"identity": entry.identity, "model_key": entry.model_key}}
 

@@ -15,10 +15,16 @@ from pydantic import BaseModel, ConfigDict
 
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import StrPath, read_text
-from vulnmark.models.messages import Settings
+from vulnmark.models.messages import STORED_IF_SET, Settings
 from vulnmark.models.names import is_baseline
 from vulnmark.runs.options import model_names
 from vulnmark.version import __version__
+
+AGENT_FIELDS = (
+    *("agent", "agent_version", "agent_digest"),
+    *("max_turns", "max_attempt_seconds", "max_attempt_cost"),
+)
+"""Those that a contestant has on the repair track alone."""
 
 
 class Contestant(BaseModel):
@@ -31,12 +37,17 @@ class Contestant(BaseModel):
     model: str
     agent: str | None = None
     """None in review, for baselines and for outside work."""
+    agent_version: str | None = STORED_IF_SET
+    agent_digest: str | None = STORED_IF_SET
+    """Of a program's file."""
     system_prompt: str | None = None
     """None is the track's own."""
     temperature: float = 0.0
     max_tokens: int | None = None
     reasoning_effort: str | None = None
     max_turns: int | None = None
+    max_attempt_seconds: float | None = STORED_IF_SET
+    max_attempt_cost: float | None = STORED_IF_SET
 
     @property
     def identity(self) -> str:
@@ -78,7 +89,9 @@ def _label(shown: str, contestant: Contestant, namesakes: Sequence[Contestant]) 
     differences = []
     for key, spec in Contestant.model_fields.items():
         value = getattr(contestant, key)
-        others = {getattr(each, key) for each in namesakes}
+        # What comes with an agent goes without saying, unless it tells two uses of that agent apart.
+        is_detail = key in AGENT_FIELDS and key != "agent"
+        others = {getattr(each, key) for each in namesakes if not is_detail or each.agent == contestant.agent}
         if key != "name" and value != spec.default and len(others) > 1:
             if key == "system_prompt":
                 value = hashlib.sha256(value.encode()).hexdigest()[:6]

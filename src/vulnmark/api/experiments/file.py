@@ -13,11 +13,10 @@ from pydantic_core import ErrorDetails
 from vulnmark.errors import VulnmarkError, nearest
 from vulnmark.files import read_text
 from vulnmark.repair.plan import RepairOptions
-from vulnmark.repair.results import DEFAULT_MAX_TURNS
 from vulnmark.review.suite import format as suite_format
-from vulnmark.review.suite.yaml_reader import read_yaml
 from vulnmark.runs.options import RunOptions
 from vulnmark.tasks.meta import FormatVersion
+from vulnmark.yaml_reader import read_yaml
 
 CVE_SUITE = "cve"
 _TRACKS = ("review", "repair")
@@ -62,11 +61,25 @@ class _Settings(_Section):
     system_prompt: _Text | None = None
 
 
-class ContestantEntry(_Settings):
+def _dollars(amount: object) -> object:
+    return amount.strip().removeprefix("$") if isinstance(amount, str) else amount
+
+
+_Dollars = Annotated[float | None, BeforeValidator(_dollars)]
+
+
+class AgentKeys(_Section):
+    """Under `repair`, these hold for every contestant that does not set its own."""
+
+    agent: _Text | None = None
+    max_turns: int | None = None
+    max_attempt_seconds: float | None = None
+    max_attempt_cost: _Dollars = None
+
+
+class ContestantEntry(_Settings, AgentKeys):
     model: _Text
     name: _Text | None = None
-    agent: str | None = None
-    max_turns: int | None = None
 
 
 class ReviewSection(_Section):
@@ -80,21 +93,16 @@ class ReviewSection(_Section):
     allow_paths: _List[_Text] = []
 
 
-class RepairSection(_Section):
+class RepairSection(AgentKeys):
     tasks: _List[_Text] = []
     cwes: _List[_Text] = []
     published_after: str | None = None
     tasks_dir: _Text | None = None
     prompt_types: _List[_Text] = []
-    max_turns: int = DEFAULT_MAX_TURNS
 
 
 def _model_alone(entry: object) -> object:
     return {"model": entry} if isinstance(entry, str) else entry
-
-
-def _dollars(amount: object) -> object:
-    return amount.strip().removeprefix("$") if isinstance(amount, str) else amount
 
 
 class ExperimentKeys(_Settings):
@@ -105,7 +113,7 @@ class ExperimentKeys(_Settings):
     repair: RepairSection | None = None
     memory: bool = True
     repeats: int = 1
-    max_cost: Annotated[float | None, BeforeValidator(_dollars)] = None
+    max_cost: _Dollars = None
     prices: _List[_Text] = []
     fail_under: float | None = None
     workers: int = RepairOptions.workers

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, cast
 
 from vulnmark.agents.baselines import BASELINE_AGENTS
+from vulnmark.agents.choice import AgentOptions, check_agents, for_repair, is_agent_name
 from vulnmark.api.experiments.file import (
     CVE_SUITE,
+    AgentKeys,
     ContestantEntry,
     ExperimentFile,
     RepairSection,
@@ -20,8 +22,7 @@ from vulnmark.api.suites import assumption_of
 from vulnmark.errors import VulnmarkError, nearest
 from vulnmark.models.names import is_baseline
 from vulnmark.models.routing import split_spec
-from vulnmark.repair.plan import RepairOptions, RepairPlan, for_repair, plan_repair
-from vulnmark.repair.results import TOOL_AGENT
+from vulnmark.repair.plan import RepairOptions, RepairPlan, plan_repair
 from vulnmark.review.baselines.models import REVIEW_BASELINES
 from vulnmark.review.plan import ReviewOptions, SuitePlan, plan_run
 from vulnmark.review.suite.format import SCOPES, Scope
@@ -68,7 +69,7 @@ class Experiment:
         with file.at("review", "scopes"):
             self.scopes = self._scopes(review)
         with file.at("repair"):
-            given = shared | repair.given("prompt_types", "max_turns")
+            given = shared | repair.given("prompt_types") | self._agent_keys(repair)
             self.repair_options = RepairOptions(**given, results_dir=self.folder)
         with file.at("repair", "tasks"):
             self.tasks = self._tasks(repair) if keys.repair or self.has_cve_suite else []
@@ -77,6 +78,7 @@ class Experiment:
         self.rememberers: list[Contestant] = []
         """The models of either track, which are asked what they remember."""
         self._own_models = own_models
+        self._repair_entries: list[tuple[int, Contestant]] = []
         self._enter_all(keys.contestants)
 
     def check_routes(self, run: Run) -> None:
@@ -86,6 +88,9 @@ class Experiment:
                 run.models.check([model] * (not is_baseline(model)))
         with self.file.at():
             run.check(model for _, model in self._models())
+        for index, contestant in self._repair_entries:
+            with self.file.at("contestants", index):
+                check_agents([contestant], run)
 
     def review_plans(self, made_suites: Sequence[Path], notify: Callable[[str], None]) -> list[SuitePlan]:
         if not (suites := [*made_suites, *self.suites]):
@@ -107,6 +112,12 @@ class Experiment:
             yield ("contestants", index, "model"), entry.model
         if judge := self.review_options.judge_model:
             yield ("review", "judge_model"), judge
+
+    def _agent_keys(self, section: AgentKeys) -> dict[str, Any]:
+        given = section.given(*AgentKeys.model_fields)
+        if section.agent and not is_agent_name(section.agent):
+            given["agent"] = str(self.file.beside(section.agent))
+        return given
 
     def _scopes(self, review: ReviewSection) -> list[Scope]:
         """Those of the `cve` suites that show code."""
@@ -139,29 +150,28 @@ class Experiment:
                 if entry.name and entry.name.lower() in names:
                     raise VulnmarkError(f"two contestants are named {entry.name}.")
                 names.add((entry.name or "").lower())
-                self._enter(entry)
+                self._enter(entry, index)
         for track, contestants in (("review", self.reviewers), ("repair", self.repairers)):
             with self.file.at(track):
                 if getattr(self.file.keys, track) and not contestants:
                     raise VulnmarkError(f"no contestant can {track}. Add one, or take out {track}.")
 
-    def _enter(self, entry: ContestantEntry) -> None:
+    def _enter(self, entry: ContestantEntry, index: int) -> None:
         """On each track where it can work, and is not there already."""
         keys = self.file.keys
         settings = replace(self.options, **entry.given(*_SETTINGS)).settings
         prompt = entry.system_prompt or keys.system_prompt
         [contestant] = contestants_of(entry.model, settings, entry.name, prompt and self.file.beside(prompt))
-        if entry.agent is not None:
-            one_of("agent", entry.agent, [TOOL_AGENT])
-        if entry.max_turns is not None:
-            check_count("max-turns", entry.max_turns)
+        agent = AgentOptions(**self._agent_keys(keys.repair or RepairSection()) | self._agent_keys(entry))
+        agent.check_limits()
+        if not keys.repair and entry.agent:
+            for_repair(contestant, agent)
         places = []
         if keys.review and entry.model not in BASELINE_AGENTS:
             places.append((self.reviewers, contestant))
         if keys.repair and entry.model not in REVIEW_BASELINES:
-            places.append(
-                (self.repairers, for_repair(contestant, entry.max_turns or self.repair_options.max_turns))
-            )
+            places.append((self.repairers, for_repair(contestant, agent)))
+            self._repair_entries.append((index, places[-1][1]))
         if not places:
             raise VulnmarkError(f"{entry.model} works only on a track that this experiment does not have.")
         new = [(track, each) for track, each in places if each.identity not in labels(track)]

@@ -329,7 +329,7 @@ def _cause(grade: Grade, stop: StopReason | None, edits: Edits, reference: Edits
         return "cut_off"
     if edits and grade.failure != "hole_still_open":
         return grade.failure
-    if stop in ("out_of_turns", "unparsed_tool_call"):
+    if stop in ("out_of_turns", "out_of_time", "out_of_money", "unparsed_tool_call"):
         return stop
     if not edits:
         return "no_edit"

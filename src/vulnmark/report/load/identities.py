@@ -9,10 +9,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from vulnmark.agents.choice import DEFAULT_MAX_TURNS, TOOL_AGENT
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import validated
 from vulnmark.models.names import is_baseline
-from vulnmark.repair.results import DEFAULT_MAX_TURNS, TOOL_AGENT, RepairResult
+from vulnmark.repair.results import RepairResult
 from vulnmark.report.load.outcomes import (
     TRACKS,
     UNKNOWN,
@@ -26,7 +27,7 @@ from vulnmark.report.load.outcomes import (
 from vulnmark.report.load.records import Json
 from vulnmark.review.plan import prompt_key
 from vulnmark.review.results.records import key_of
-from vulnmark.runs.contestants import Contestant, labels
+from vulnmark.runs.contestants import AGENT_FIELDS, Contestant, labels
 
 _SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
 _REAL_KEY = re.compile("[0-9a-f]{32}")
@@ -42,7 +43,7 @@ _FRUITLESS_SEARCHES = 5
 
 def without_agent(contestant: Contestant) -> Contestant:
     """What the two tracks can have in common."""
-    return contestant.model_copy(update={"agent": None, "max_turns": None, "name": None})
+    return contestant.model_copy(update=dict.fromkeys([*AGENT_FIELDS, "name"]))
 
 
 class Roster:
@@ -186,7 +187,7 @@ def _as_if_on_track(others: Iterable[Contestant], ours: Sequence[Contestant]) ->
     namesakes = {each.name or each.model: each for each in ours}
     for other in others:
         if (namesake := namesakes.get(other.name or other.model)) and without_agent(other) not in bases:
-            yield other.model_copy(update={"agent": namesake.agent, "max_turns": namesake.max_turns})
+            yield other.model_copy(update={key: getattr(namesake, key) for key in AGENT_FIELDS})
 
 
 def _settings(contestant: Contestant) -> tuple[object, ...]:

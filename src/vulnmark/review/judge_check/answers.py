@@ -12,7 +12,7 @@ from vulnmark.files import validated
 from vulnmark.review.suite.code_files import CodeFiles, real_path
 from vulnmark.review.suite.format import Case, duplicate_ids, load_suite
 from vulnmark.review.suite.prompts import render_prompt
-from vulnmark.review.suite.yaml_reader import Section, read_yaml
+from vulnmark.yaml_reader import Section, read_yaml
 
 FORMAT_VERSION = 1
 BUNDLED_ANSWERS = Path(__file__).with_name("answers.yml")

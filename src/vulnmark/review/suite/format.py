@@ -16,8 +16,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 from vulnmark.durable import replacing
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import bundled, validated
-from vulnmark.review.suite.yaml_reader import Bare, Section, read_yaml
 from vulnmark.tasks.meta import RepoPath
+from vulnmark.yaml_reader import Bare, Section, read_yaml
 
 FORMAT_VERSION = 1
 

@@ -1,4 +1,4 @@
-"""Read a suite's YAML from parser events.
+"""Read the YAML that users write, from parser events.
 
 `yaml.load` would hold a node tree many times the file's size, let the last of two equal keys win,
 turn the id `007` into 7, and expand aliases without bound.
@@ -89,7 +89,7 @@ class _Reader:
         while not isinstance(event := self._next(), yaml.StreamEndEvent):
             if isinstance(event, yaml.NodeEvent) and (found := self._node(event, 0)) is not None:
                 if content is not None:
-                    raise self._error(event, "a second YAML document; a file holds one suite")
+                    raise self._error(event, "a second YAML document; a file holds one")
                 content = found
         return content
 
