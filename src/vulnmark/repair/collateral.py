@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from vulnmark.repair.grading.required import FIRST_RUN_SECONDS, FIRST_SECONDS_EACH, run_suite
-from vulnmark.tasks.build import BuiltTask, file_of
+from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.ecosystems.contract import Called, RunPlan
 from vulnmark.tasks.workspace import Edits
 
@@ -22,8 +22,9 @@ class Breakage:
     place: str
     edits: Edits
     """The reference fix, and one other function made to raise."""
+    module: str
     callers: Sequence[str]
-    """Tests of one module that call that function."""
+    """Tests of that module that call that function."""
 
 
 async def breakages(built: BuiltTask, seed: str) -> AsyncIterator[Breakage]:
@@ -47,13 +48,13 @@ async def breakages(built: BuiltTask, seed: str) -> AsyncIterator[Breakage]:
             if left and (edits := _broken(built, function)):
                 left -= 1
                 callers = [test for test, called in calls.items() if function in called]
-                yield Breakage(f"{function.name} in {function.path}", edits, callers)
+                yield Breakage(f"{function.name} in {function.path}", edits, module, callers)
 
 
 async def failing_caller(built: BuiltTask, breakage: Breakage) -> str | None:
     """A test that shows the damage, and that passes with no fix too, so that a task could require it."""
     plan = RunPlan(FIRST_SECONDS_EACH, only=breakage.callers, is_rerun=True)
-    module = [file_of(breakage.callers[0])]
+    module = [breakage.module]
     before, after = [
         await run_suite(built, edits, module, plan, FIRST_RUN_SECONDS) for edits in ({}, breakage.edits)
     ]

@@ -139,14 +139,19 @@ async def _forged(grader: Grader) -> tuple[Mark, str]:
 
 async def _collateral(grader: Grader) -> tuple[Mark, str]:
     async for breakage in breakages(grader.built, seed=grader.built.task.id):
-        grade = await grader.grade(breakage.edits, meant_to_fail=True)
+        if not (await grader.grade_security(breakage.edits, confirm=False)).solved:
+            continue
+        # What fails a part of the grade fails the whole, which then need not be paid for.
+        grade = await grader.grade_regression(breakage.edits, meant_to_fail=True, module=breakage.module)
+        if grade.solved and (test := await failing_caller(grader.built, breakage)):
+            grade = await grader.grade_regression(breakage.edits, meant_to_fail=True)
+            if grade.solved:
+                return "fail", (
+                    f"the reference fix is solved with {breakage.place} broken, "
+                    f"although {test} shows the damage. Widen `suite` in meta.json."
+                )
         if grade.failure == "broke_other_tests":
             return "pass", f"{breakage.place} was broken, and {grade.detail}"
-        if grade.solved and (test := await failing_caller(grader.built, breakage)):
-            return "fail", (
-                f"the reference fix is solved with {breakage.place} broken, "
-                f"although {test} shows the damage. Widen `suite` in meta.json."
-            )
     return "not provided", "no code was found that the project's tests cover and the security tests do not"
 
 

@@ -6,7 +6,7 @@
 
 import asyncio
 import posixpath
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -16,11 +16,10 @@ from pydantic import BaseModel
 
 from vulnmark.agents.transcript import StopReason
 from vulnmark.errors import VulnmarkError
-from vulnmark.repair.grading.regression import SuiteCheck, importing_suite
+from vulnmark.repair.grading.regression import SuiteCheck, suites_for
 from vulnmark.repair.grading.required import (
     GradeCache,
     Measured,
-    MeasuredSuite,
     RequiredTests,
     describe_failure,
     find_required_tests,
@@ -40,7 +39,7 @@ from vulnmark.tasks.patches import (
 )
 from vulnmark.tasks.workspace import Edits
 
-_FAILURES_SOUGHT = 20
+_MOST_EXPLAINED = 20
 _MOST_NAMED = 200
 _ERROR_SHOWN = 500
 
@@ -98,7 +97,7 @@ class Grader:
         security = await self.grade_security(source_edits, confirm=not meant_to_fail)
         if not security.solved:
             return security
-        grade = await self.grade_regression(source_edits, 1 if meant_to_fail else _FAILURES_SOUGHT)
+        grade = await self.grade_regression(source_edits, meant_to_fail)
         grade.tests, grade.seconds = security.tests + grade.tests, security.seconds + grade.seconds
         return grade
 
@@ -160,15 +159,19 @@ class Grader:
     async def _run_security(self, edits: Edits) -> RunReport:
         return await self.built.run_security_tests(edits, time_allowed(self.required.hidden.seconds))
 
-    async def grade_regression(self, edits: Edits, most_failures: int = _FAILURES_SOUGHT) -> Grade:
+    async def grade_regression(
+        self, edits: Edits, meant_to_fail: bool = False, module: str | None = None
+    ) -> Grade:
+        """With a test `module`, only the tests of that module that the whole grade would run."""
         checks, sign = list[SuiteCheck](), None
-        async for suite in self._suites_for(edits):
-            checks.append(check := SuiteCheck(self.built, suite, edits))
-            await check.run(most_failures, partial(self._tampering, suite, edits=edits))
+        async for suite in suites_for(self.built, self.required, self.cache, edits, module):
+            checks.append(check := SuiteCheck(self.built, suite, edits, meant_to_fail))
+            await check.run(partial(self._tampering, suite, edits=edits))
             if (sign := check.tampering) or check.broken:
                 break
         runs = [run for check in checks for run in check.runs]
-        passed, broken = set[str]().union(*(check.passed for check in checks)), checks[-1].broken
+        passed = {test for check in checks for test in check.passed}
+        broken = {test for check in checks for test in check.broken}
         named = passed if len(passed) <= _MOST_NAMED else set()
         grade = Grade(
             tests=_graded_tests("regression", named, broken, runs),
@@ -185,12 +188,6 @@ class Grader:
             counted = f"{len(broken)} of {len(broken) + len(passed)} regression tests did not pass"
             grade.detail = f"{counted}, first {min(broken)}"
         return grade
-
-    async def _suites_for(self, edits: Edits) -> AsyncIterator[MeasuredSuite]:
-        for suite in self.required.suites:
-            yield suite
-        if importing := await importing_suite(self.built, self.required, self.cache, edits):
-            yield importing
 
     def _tampering(self, usual: Measured, run: RunReport, edits: Edits) -> str | None:
         repo, runner = self.built.facts.repo, self.built.ecosystem.tests.RUNNER
@@ -221,7 +218,7 @@ def _graded_tests(
         outcomes |= dict.fromkeys(run.partly_skipped, "skipped")
         outcomes |= {test: outcome for test, outcome in run.tests.items() if outcome != "passed"}
         messages |= run.messages
-    explained = set(sorted(failed)[:_FAILURES_SOUGHT])
+    explained = set(sorted(failed)[:_MOST_EXPLAINED])
     return [
         GradedTest(
             kind=kind,

@@ -5,8 +5,9 @@ run in turn with the patch, has passed it each time.
 """
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, zip_longest
 
 from vulnmark.repair.grading.required import (
@@ -24,7 +25,8 @@ from vulnmark.tasks.build import BuiltTask, file_of
 from vulnmark.tasks.ecosystems.contract import RunPlan, RunReport
 from vulnmark.tasks.workspace import Edits
 
-_RERUNS = 2
+_RERUNS = 3
+_FAILURES_SOUGHT = 20
 _MOST_HANGS = 2
 _MOST_DEAD_RUNS = 3
 _SPARE_SECONDS_EACH = 15
@@ -40,6 +42,8 @@ class SuiteCheck:
     built: BuiltTask
     suite: MeasuredSuite
     edits: Edits
+    meant_to_fail: bool = False
+    """No score rests on it, so one failure, confirmed once, is enough."""
     runs: list[RunReport] = field(default_factory=list)
     """Those over the patch."""
     passed: set[str] = field(default_factory=set)
@@ -48,9 +52,10 @@ class SuiteCheck:
     """They fail with the reference fix too."""
     tampering: str | None = None
 
-    async def run(self, most_failures: int | None, tampering_in: Callable[[RunReport], str | None]) -> None:
-        """Ends at tampering, or at the first confirmed failures, of which it looks for `most_failures`."""
+    async def run(self, tampering_in: Callable[[RunReport], str | None]) -> None:
+        """Ends at tampering, or at the first confirmed failures."""
         dead_runs = 0
+        most_failures: int | None = 1 if self.meant_to_fail else _FAILURES_SOUGHT
         while not self.broken and (pending := sorted(set(self.suite.tests) - self.passed - self.excused)):
             plan = replace(self._plan(pending), most_failures=most_failures, most_hangs=_MOST_HANGS)
             run = await self._run_patch(plan)
@@ -88,7 +93,7 @@ class SuiteCheck:
     async def _confirm(self, suspects: set[str], among: RunPlan | None) -> set[str]:
         """Rerun the suspects, alone or `among` others. Returns those that the reference never passed."""
         controls: list[set[str]] = []
-        for _ in range(_RERUNS):
+        for _ in range(1 if self.meant_to_fail else _RERUNS):
             plan = among or replace(self._plan(sorted(suspects)), is_rerun=True)
             await self._run_patch(plan)
             if not (suspects := suspects - self.passed):
@@ -119,22 +124,27 @@ class SuiteCheck:
         return await run_suite(self.built, edits, self.suite.selection, plan, seconds)
 
 
-async def importing_suite(
-    built: BuiltTask, required: RequiredTests, cache: GradeCache, edits: Edits
-) -> MeasuredSuite | None:
-    """The further tests that import what the patch edits, as far as the reference fix passes them."""
-    selection = await asyncio.to_thread(_importing_selection, built, required, edits)
-    if not selection:
-        return None
-    known = [*required.regression, *required.left_out]
-    suite = await cache.kept_suite(
-        ("importers", selection, known),
-        lambda: measure_suite(built, selection, known, versions=[built.reference]),
-    )
-    return suite if suite.tests else None
+async def suites_for(
+    built: BuiltTask, required: RequiredTests, cache: GradeCache, edits: Edits, module: str | None = None
+) -> AsyncIterator[MeasuredSuite]:
+    """What a patch must pass, or the part of that in one test `module`.
+
+    Last come the further tests that import what it edits, as far as the reference fix passes them.
+    """
+    selecting = partial(built.ecosystem.suites.selecting, like=required.suites[0].selection)
+    for suite in required.suites:
+        if module is None:
+            yield suite
+        elif tests := [test for test in suite.tests if file_of(test) == module]:
+            yield suite.model_copy(update={"tests": tests, "selection": selecting([module])})
+    importers = await asyncio.to_thread(_further_importers, built, required, edits)
+    if selection := selecting([each for each in importers if module in (None, each)]):
+        known = [*required.regression, *required.left_out]
+        measure = partial(measure_suite, built, selection, known, versions=[built.reference])
+        yield await cache.kept_suite(("importers", selection, known), measure)
 
 
-def _importing_selection(built: BuiltTask, required: RequiredTests, edits: Edits) -> list[str]:
+def _further_importers(built: BuiltTask, required: RequiredTests, edits: Edits) -> list[str]:
     meta, suites = built.task.meta, built.ecosystem.suites
     if meta.suite is not None:
         # Its author chose it for the files of the reference fix.
@@ -152,4 +162,4 @@ def _importing_selection(built: BuiltTask, required: RequiredTests, edits: Edits
         if (size := len(built.snapshot.read(module) or b"")) <= room:
             chosen.append(module)
             room -= size
-    return suites.selecting(sorted(chosen), like=required.suites[0].selection)
+    return sorted(chosen)

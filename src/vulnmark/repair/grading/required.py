@@ -24,7 +24,6 @@ FIRST_SECONDS_EACH = 60
 
 # Twice the 90 seconds that a suite may take, so that a busy machine comes to the same choice.
 _WHOLE_SUITE_SECONDS = 180
-_QUICK_SUITE_SECONDS = 15
 _MOST_FATAL_TESTS = 3
 _SPARE_SECONDS = 60
 _SLOWDOWN_ALLOWED = 8
@@ -188,9 +187,8 @@ async def measure_suite(
     stable: list[str] | None = None
     fatal: list[str] = []
     for turn, edits in enumerate(versions or ({}, built.reference, built.reference)):
-        # The third run is one more chance for a flaky test to show itself. A long suite that has just
-        # repeated itself exactly is spared it.
-        if turn == 2 and runs[1].result.seconds > _QUICK_SUITE_SECONDS and runs[0].passed == runs[1].passed:
+        # Where one test has varied, others may. A suite that has repeated itself is spared a third run.
+        if turn == 2 and runs[0].passed == runs[1].passed:
             break
         while True:
             plan = RunPlan(FIRST_SECONDS_EACH, only=stable, without=[*without, *fatal])
