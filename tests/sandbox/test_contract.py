@@ -1,6 +1,5 @@
 """What every sandbox promises, against the real thing."""
 
-import asyncio
 import socket
 from dataclasses import replace
 from pathlib import Path
@@ -8,48 +7,9 @@ from pathlib import Path
 import pytest
 
 import vulnmark
-from tests.support.sandboxes import EACH_SANDBOX, eventually, processes_named
+from tests.support.sandboxes import CONNECT, RECIPE, eventually, processes_named
 from vulnmark.limits import MIB
-from vulnmark.sandbox.bubblewrap.sandbox import Bubblewrap
-from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
-from vulnmark.sandbox.contract import BuildError, Caps, Command, Recipe
-from vulnmark.tasks.ecosystems.python.recipe import runtime
-
-RECIPE = Recipe(
-    "contract",
-    """uv venv --quiet --clear --python "$RUNTIME" /opt/env
-cp /task/note.txt built.txt
-mkdir folder; echo inner >folder/inner.txt
-echo 'VALUE = 1' >module.py; python -m compileall -q module.py
-echo output >/out/output.txt
-chmod -R a+rX /workspace /opt/env
-""",
-    runtime(["3.12", "3.11", "3.13"]),
-    {"note.txt": b"from the task\n"},
-)
-CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}), 5); print('connected')"
-
-
-class Box:
-    def __init__(self, sandbox):
-        self.sandbox = sandbox
-        self.environment = self.build(RECIPE)
-
-    def build(self, recipe):
-        return asyncio.run(self.sandbox.build(recipe))
-
-    def sh(self, script, **options):
-        return asyncio.run(self.sandbox.run(self.environment, Command(["bash", "-c", script], **options)))
-
-    def python(self, code, **options):
-        return asyncio.run(self.sandbox.run(self.environment, Command(["python", "-c", code], **options)))
-
-
-@pytest.fixture(scope="module", params=[*EACH_SANDBOX, "bubblewrap without overlays"])
-def box(request, shared_cache):
-    if request.param == "bubblewrap without overlays":
-        return Box(Bubblewrap(shared_cache, overlays=False))
-    return Box(local_sandbox(SandboxChoice(request.param), shared_cache))
+from vulnmark.sandbox.contract import BuildError, Caps
 
 
 def test_a_run_sees_the_build_and_reports_its_exit_code(box):

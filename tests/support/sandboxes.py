@@ -6,7 +6,23 @@ from pathlib import Path
 
 import pytest
 
+from vulnmark.sandbox.contract import Recipe
+from vulnmark.tasks.ecosystems.python.recipe import runtime
+
 EACH_SANDBOX = ["bubblewrap", pytest.param("docker", marks=pytest.mark.integration)]
+RECIPE = Recipe(
+    "contract",
+    """uv venv --quiet --clear --python "$RUNTIME" /opt/env
+cp /task/note.txt built.txt
+mkdir folder; echo inner >folder/inner.txt
+echo 'VALUE = 1' >module.py; python -m compileall -q module.py
+echo output >/out/output.txt
+chmod -R a+rX /workspace /opt/env
+""",
+    runtime(["3.12", "3.11", "3.13"]),
+    {"note.txt": b"from the task\n"},
+)
+CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}), 5); print('connected')"
 
 
 def processes_named(marker):

@@ -3,12 +3,22 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from vulnmark.sandbox.bubblewrap.sandbox import Bubblewrap, bubblewrap_problem
-from vulnmark.sandbox.contract import Command, CommandResult, Environment, Recipe, Sandbox, SandboxError
+from vulnmark.sandbox.contract import (
+    Caps,
+    Command,
+    CommandResult,
+    Environment,
+    LiveSandbox,
+    Recipe,
+    Sandbox,
+    SandboxError,
+)
 from vulnmark.sandbox.docker.client import docker_problem
 from vulnmark.sandbox.docker.sandbox import Docker
 
@@ -39,8 +49,18 @@ class _BubblewrapFirst:
         return await (self._docker if use_docker else self._bubblewrap).build(recipe)
 
     async def run(self, environment: Environment, command: Command) -> CommandResult:
-        sandbox = self._docker if environment.sandbox == self._docker.name else self._bubblewrap
-        return await sandbox.run(environment, command)
+        return await self._builder_of(environment).run(environment, command)
+
+    def open(
+        self, environment: Environment, caps: Caps, add_ons: Sequence[Recipe] = ()
+    ) -> AbstractAsyncContextManager[LiveSandbox]:
+        return self._builder_of(environment).open(environment, caps, add_ons)
+
+    async def build_add_on(self, environment: Environment, recipe: Recipe) -> Environment:
+        return await self._builder_of(environment).build_add_on(environment, recipe)
+
+    def _builder_of(self, environment: Environment) -> Sandbox:
+        return self._docker if environment.sandbox == self._docker.name else self._bubblewrap
 
 
 def local_sandbox(choice: SandboxChoice, cache: Path) -> Sandbox:

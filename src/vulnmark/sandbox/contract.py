@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.limits import GIB, MIB
+from vulnmark.limits import GIB, KIB, MIB
 
 Cap = Literal["time", "memory", "processes", "disk", "output", "crash"]
 ENV_PREFIX = "/opt/env"
@@ -42,6 +42,8 @@ class Caps:
     processes: int = 256
     disk_bytes: int = 512 * MIB
     output_bytes: int = 16 * MIB
+    kept_output_bytes: int = 64 * KIB
+    """Half from the start of the output, and half from its end."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Command:
     argv: Sequence[str]
     cwd: str = "/workspace"
     files: Mapping[str, bytes | None] = field(default_factory=dict)
-    """By absolute path under /workspace, /tmp or /task. None deletes."""
+    """By absolute path under /workspace, /tmp or /task. None deletes. Those in /tmp/bin can be run."""
     env: Mapping[str, str] = field(default_factory=dict)
     caps: Caps = field(default_factory=Caps)
 
@@ -137,8 +139,10 @@ class Comparison:
 
     folder: str
     """Under /workspace."""
-    skipped: str
-    """A regular expression for whole paths within `folder`, to pass over unless the build has them."""
+    off_limits: Sequence[str]
+    """Paths within `folder` to pass over."""
+    litter: str
+    """A regular expression for more such paths, which holds only where the build has nothing."""
     marks: Sequence[str]
     """A new folder that holds one of these names is passed over."""
     most_bytes: int
@@ -163,7 +167,10 @@ class SandboxLost(SandboxError):
 
 
 class LiveSandbox(Protocol):
-    """An environment whose files last from one command to the next. Any call may raise `SandboxLost`."""
+    """An environment whose files last from one command to the next. Any call may raise `SandboxLost`.
+
+    It sees the build's workspace, read-only, at /snapshot. Its commands give no reports.
+    """
 
     async def run(self, command: Command, holds_core: bool = True) -> CommandResult:
         """One at a time. When it ends, reaches a cap or is cancelled, every process inside is ended.
@@ -188,7 +195,8 @@ class Sandbox(Protocol):
     ) -> AbstractAsyncContextManager[LiveSandbox]:
         """Always on this machine. No command may ask for more than `caps`, and the disk cap is for them all.
 
-        Each add-on is built once, as by `build_add_on`, and its prefix is then seen read-only.
+        Each add-on is built once, as by `build_add_on`, and its prefix is then seen read-only. With
+        Docker nothing else of its image is seen, so it finds no runtime but that of `environment`.
         """
 
     async def build_add_on(self, environment: Environment, recipe: Recipe) -> Environment:

@@ -8,6 +8,8 @@ import os
 import re
 import shutil
 from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
 from filelock import AsyncFileLock
@@ -16,15 +18,18 @@ from platformdirs import user_cache_path
 from vulnmark.limits import GIB, MIB
 from vulnmark.sandbox.contract import (
     CA_BUNDLE_INSIDE,
+    ENV_PREFIX,
     BuildError,
     Caps,
     Command,
     CommandResult,
     Environment,
+    LiveSandbox,
     Recipe,
     digest_of,
 )
-from vulnmark.sandbox.supervised import BUILD_PATH
+from vulnmark.sandbox.live import open_supervised
+from vulnmark.sandbox.supervised import BUILD_PATH, Launch, supervise, writable_mounts
 
 _BUILD_CAPS = Caps(seconds=3600, memory_bytes=8 * GIB, processes=2048, output_bytes=256 * MIB)
 _LOG_LINES_SHOWN = 25
@@ -57,6 +62,8 @@ class LocalSandbox(ABC):
         self.cache = cache
         self.cores = asyncio.Semaphore(usable_cores())
         self._may_build = may_build
+        self._built: dict[str, Environment] = {}
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     @abstractmethod
     async def _foundation(self, recipe: Recipe) -> str:
@@ -67,18 +74,48 @@ class LocalSandbox(ABC):
         """Run `command`, and leave `workspace` and `out` in `folder`."""
 
     @abstractmethod
-    async def _run(self, environment: Environment, command: Command) -> CommandResult: ...
+    def _launch(
+        self,
+        environment: Environment,
+        caps: Caps,
+        writable: Sequence[str],
+        add_ons: Sequence[Environment] | None,
+    ) -> Launch:
+        """`add_ons` is None unless the sandbox is to be live."""
+
+    async def _share(self, add_on: Environment) -> None:  # noqa: B027
+        """Make ready for `_launch` to mount it."""
 
     async def _still_exists(self, environment: Environment) -> bool:
         return True
 
     async def run(self, environment: Environment, command: Command) -> CommandResult:
         async with self.cores:
-            return await self._run(environment, command)
+            launch = self._launch(environment, command.caps, writable_mounts(command.files), None)
+            return await supervise(launch, environment.runtime, command)
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self, environment: Environment, caps: Caps, add_ons: Sequence[Recipe] = ()
+    ) -> AsyncIterator[LiveSandbox]:
+        built = [await self.build_add_on(environment, recipe) for recipe in add_ons]
+        launch = self._launch(environment, caps, writable_mounts(), built)
+        async with open_supervised(launch, environment.runtime, self.cores) as live:
+            yield live
+
+    async def build_add_on(self, environment: Environment, recipe: Recipe) -> Environment:
+        """Remembered, since live sandboxes open too often to check a large build each time."""
+        key = digest_of(recipe.runtime.name, recipe.runtime.versions, *_contents(recipe))
+        async with self._locks[key]:
+            if key not in self._built:
+                add_on = await self.build(recipe)
+                await self._share(add_on)
+                self._built[key] = add_on
+        return self._built[key]
 
     async def build(self, recipe: Recipe) -> Environment:
         foundation = await self._foundation(recipe)
-        key = digest_of(self.name, foundation, recipe.script, recipe.task_files, recipe.tool_files)
+        key = digest_of(self.name, foundation, *_contents(recipe))
         folder = self.cache / "environments" / key
         folder.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         async with AsyncFileLock(folder.with_suffix(".lock")):
@@ -108,14 +145,19 @@ class LocalSandbox(ABC):
         fields["build_id"] = os.urandom(8).hex()
         (folder / "environment.json").write_text(json.dumps(fields))
         mark_whole(folder)
-        return Environment(folder=folder, runtime=recipe.runtime, **fields)
+        return Environment(folder=folder, runtime=recipe.runtime, prefix=recipe.prefix, **fields)
+
+
+def _contents(recipe: Recipe) -> list[object]:
+    prefix = [] if recipe.prefix == ENV_PREFIX else [recipe.prefix]
+    return [recipe.script, recipe.task_files, recipe.tool_files, *prefix]
 
 
 def _recorded(folder: Path, recipe: Recipe) -> Environment | None:
     if not is_whole(folder):
         return None
     fields = json.loads((folder / "environment.json").read_bytes())
-    return Environment(folder=folder, runtime=recipe.runtime, **fields)
+    return Environment(folder=folder, runtime=recipe.runtime, prefix=recipe.prefix, **fields)
 
 
 def mark_whole(folder: Path) -> None:

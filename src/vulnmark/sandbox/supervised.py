@@ -4,17 +4,26 @@ import ast
 import asyncio
 import contextlib
 import marshal
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from importlib.resources import files
+from typing import Any
 
 from vulnmark.sandbox.contract import Command, CommandResult, Runtime, SandboxError
 
-_GRACE_SECONDS = 120
+GRACE_SECONDS = 120
 # Every Python from 3.4 on reads this version.
 _MARSHAL_VERSION = 4
 
-SUPERVISOR_ARGUMENTS = ("-ISBc", files("vulnmark.sandbox").joinpath("supervisor.py").read_text())
+_INSIDE = "vulnmark.sandbox.inside"
+_LOAD_MODULES = """import marshal, sys
+for name, code in marshal.load(sys.stdin.buffer):
+    module = sys.modules[name] = type(sys)(name)
+    exec(code, vars(module))
+module.main()"""
+
+SUPERVISOR_ARGUMENTS = ("-ISBc", _LOAD_MODULES)
 """For a Python inside."""
 
 BASE_ENV = {
@@ -40,14 +49,20 @@ class Launch:
     limit_processes: bool = False
     image_env: Mapping[str, str] = field(default_factory=dict)
     """What a Dockerfile set with ENV."""
+    is_own_python: bool = False
+    """The supervisor runs on this very Python, so it can be sent compiled."""
 
 
-def writable_mounts(command: Command) -> list[str]:
+def writable_mounts(paths: Iterable[str] = ()) -> list[str]:
+    """For a sandbox that is given files at `paths`."""
     mounts = ["/workspace", "/tmp", "/dev/shm"]
-    return [*mounts, "/task"] if any(path.startswith("/task/") for path in command.files) else mounts
+    return [*mounts, "/task"] if any(path.startswith("/task/") for path in paths) else mounts
 
 
-async def supervise(launch: Launch, runtime: Runtime, command: Command) -> CommandResult:
+async def start_supervisor(
+    launch: Launch, modules: tuple[str, ...], job: Mapping[str, object]
+) -> asyncio.subprocess.Process:
+    """`modules` are those of inside/ to load. The last one's `main` is called."""
     try:
         process = await asyncio.create_subprocess_exec(
             *launch.argv,
@@ -60,19 +75,42 @@ async def supervise(launch: Launch, runtime: Runtime, command: Command) -> Comma
         )
     except OSError as error:
         raise SandboxError(f"Cannot start {launch.argv[0]}: {error.strerror}") from error
-    assert process.stdin and process.stdout and process.stderr
+    assert process.stdin
+    setup = {
+        "writable": list(launch.writable),
+        "copy_from": launch.copy_from,
+        "limit_processes": launch.limit_processes,
+    }
+    process.stdin.write(_encoded_modules(modules, launch.is_own_python) + encode({**setup, **job}))
+    return process
+
+
+@cache
+def _encoded_modules(names: tuple[str, ...], compiled: bool) -> bytes:
+    sources = {f"{_INSIDE}.{name}": files(_INSIDE).joinpath(f"{name}.py").read_text() for name in names}
+    return encode(
+        [(name, compile(text, name, "exec") if compiled else text) for name, text in sources.items()]
+    )
+
+
+def encode(value: Any) -> bytes:
+    return marshal.dumps(value, _MARSHAL_VERSION)
+
+
+async def supervise(launch: Launch, runtime: Runtime, command: Command) -> CommandResult:
+    process = await start_supervisor(launch, ("supervisor",), job_of(launch, runtime, command))
+    assert process.stdout and process.stderr
     try:
-        process.stdin.write(_encode(launch, runtime, command))
-        async with asyncio.timeout(command.caps.seconds + _GRACE_SECONDS):
+        async with asyncio.timeout(command.caps.seconds + GRACE_SECONDS):
             stdout, stderr = await asyncio.gather(process.stdout.read(), process.stderr.read())
     except TimeoutError:
         raise SandboxError(f"{launch.argv[0]} stopped answering") from None
     finally:
-        await _stop(process)
+        await stop_supervisor(process)
     return _decode_result(stdout, stderr.decode(errors="replace").strip())
 
 
-async def _stop(process: asyncio.subprocess.Process) -> None:
+async def stop_supervisor(process: asyncio.subprocess.Process) -> None:
     assert process.stdin
     process.stdin.close()
     try:
@@ -82,27 +120,28 @@ async def _stop(process: asyncio.subprocess.Process) -> None:
             process.kill()
 
 
-def _encode(launch: Launch, runtime: Runtime, command: Command) -> bytes:
+def job_of(launch: Launch, runtime: Runtime, command: Command, niceness: int = 0) -> dict[str, object]:
     env = {**launch.image_env, **BASE_ENV, **runtime.env, **command.env}
     path = f"{env['PATH']}:{launch.image_env.get('PATH', '')}".split(":")
-    job = {
+    return {
         "argv": list(command.argv),
         "cwd": command.cwd,
         "env": {**env, "PATH": ":".join(dict.fromkeys(filter(None, path)))},
         "files": dict(command.files),
         "stale": list(filter(None, map(runtime.compiled_prefix, command.files))),
         "caps": asdict(command.caps),
-        "writable": list(launch.writable),
-        "copy_from": launch.copy_from,
-        "limit_processes": launch.limit_processes,
+        "niceness": niceness,
     }
-    return marshal.dumps(job, _MARSHAL_VERSION)
+
+
+def did_not_start(stderr: str) -> SandboxError:
+    return SandboxError(f"The sandbox did not start: {stderr[-1000:] or 'no message'}")
 
 
 def _decode_result(stdout: bytes, stderr: str) -> CommandResult:
     started, _, line = stdout.partition(b"\n")
     if started != b"started":
-        raise SandboxError(f"The sandbox did not start: {stderr[-1000:] or 'no message'}")
+        raise did_not_start(stderr)
     if not line.endswith(b"\n"):
         # The command may have brought the supervisor down, so this is not yet our error.
         return CommandResult(exit_code=None, output=stderr, cap="crash")

@@ -146,7 +146,7 @@ class BuiltTask:
             command = replace(command, argv=["bash", "/task/run_tests.sh"], files={**command.files, **files})
         if purpose != "agent":
             command = replace(command, files={**command.files, **self.withheld})
-        return await self._run(self._after_rebuild(command), edits, seconds, tests.read_report)
+        return await self._run(self.after_rebuild(command), edits, seconds, tests.read_report)
 
     @property
     def graded_by(self) -> Literal["probe", "tests"]:
@@ -174,25 +174,33 @@ class BuiltTask:
         if probes.FILE not in files:
             raise VulnmarkError(f"{self.task.folder}: {CHECKS_FILE} needs a {probes.FILE} beside it")
         # A rebuild can run the patch's code, so it too waits until the checks are out of reach.
-        server = self._after_rebuild(probes.server(self.facts, files[probes.FILE]))
+        server = self.after_rebuild(probes.server(self.facts, files[probes.FILE]))
         command = checks_command(probes.checks_python(self.facts), files[CHECKS_FILE], server)
         command = replace(command, files={**command.files, **self.withheld})
         return await self._run(command, edits, seconds, read_checks)
 
-    def _after_rebuild(self, command: Command) -> Command:
+    def after_rebuild(self, command: Command) -> Command:
         if not (rebuild := self.task.meta.rebuild):
             return command
         return replace(
             command, argv=["bash", "-c", f'(\n{rebuild}\n) && exec "$@"', "rebuild", *command.argv]
         )
 
+    def caps(self, seconds: float) -> Caps:
+        """The task's own limit on time, if it has one, takes the place of `seconds`."""
+        limits = self.task.meta.caps
+        return Caps(limits.seconds or seconds, limits.memory_mb * MIB, limits.processes, limits.disk_mb * MIB)
+
+    def files_of(self, edits: Edits) -> Edits:
+        """The same by their paths in the sandbox."""
+        return {f"{self.facts.repo}/{path}": content for path, content in edits.items()}
+
     async def _run(
         self, command: Command, edits: Edits, seconds: float, read: Callable[[CommandResult], RunReport]
     ) -> RunReport:
-        repo, limits = self.facts.repo, self.task.meta.caps
-        files = {**{f"{repo}/{path}": content for path, content in edits.items()}, **command.files}
+        repo, caps = self.facts.repo, self.caps(seconds)
+        files = {**self.files_of(edits), **command.files}
         env = {**command.env, "TASK_DIR": "/task", "REPO_DIR": repo}
-        caps = Caps(limits.seconds or seconds, limits.memory_mb * MIB, limits.processes, limits.disk_mb * MIB)
         result = await self.sandbox.run(self.environment, Command(command.argv, repo, files, env, caps))
 
         def masked(text: str) -> str:

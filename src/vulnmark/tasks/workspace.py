@@ -23,7 +23,7 @@ _CACHES = {
     ".tox",
     ".nox",
 }
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _LITTER_IF_NEW = re.compile(
     r"build|dist|(?:.*/)?(?:node_modules|\.?venv|\.idea|\.vscode|htmlcov|\.coverage|nohup\.out|\.DS_Store"
     r"|[^/]*(?:\.(?:log|pyc|orig|rej|bak|sw[op]|conda|egg-info)|~))"
@@ -33,6 +33,8 @@ _LONGEST_NAME = 255
 _LONGEST_PATH = 900
 # Every spelling that git takes for its own folder, and so keeps out of a patch.
 _GIT_FOLDER = re.compile(r"(?:\.git|git~1)[. ]*(?::.*)?", re.IGNORECASE)
+LITTER = rf"{_LITTER_IF_NEW.pattern}|(?:.*/)?(?:{'|'.join(map(re.escape, sorted(_CACHES)))})"
+"""A regular expression for the paths that are no edit, where the source does not have them."""
 
 
 class Snapshot:
@@ -51,7 +53,7 @@ class Snapshot:
             for entry in entries:
                 path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
                 is_environment = is_folder and any(
-                    Path(entry.path, mark).exists() for mark in _ENVIRONMENT_MARKS
+                    Path(entry.path, mark).exists() for mark in ENVIRONMENT_MARKS
                 )
                 if entry.name in _CACHES or is_environment:
                     self.off_limits.add(path)

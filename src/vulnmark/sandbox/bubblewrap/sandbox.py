@@ -11,9 +11,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from vulnmark.sandbox.contract import BuildError, Command, CommandResult, Environment, Recipe, Runtime
+from vulnmark.sandbox.contract import BuildError, Caps, Command, CommandResult, Environment, Recipe, Runtime
 from vulnmark.sandbox.local import LocalSandbox, build_output
-from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, supervise, writable_mounts
+from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, supervise
 
 _OLDEST_VERSION = (0, 8)
 _FIRST_WITH_OVERLAYS = (0, 11)
@@ -25,6 +25,8 @@ _SYSTEM_SETTINGS = (
     *("alternatives", "ld.so.cache", "ssl/certs", "ssl/openssl.cnf", "pki/tls", "pki/ca-trust"),
     *("ca-certificates", "mime.types", "protocols", "services", "os-release"),
 )
+# A distribution says there how it mended each flaw.
+_CHANGELOGS = [Path("/usr/share/doc")]
 _NETWORK_SETTINGS = ("resolv.conf", "hosts", "nsswitch.conf")
 _OWN_SETTINGS = {
     "passwd": f"sandbox:x:{_USER}:{_USER}::/tmp/home:/bin/sh\n",
@@ -61,8 +63,8 @@ class Bubblewrap(LocalSandbox):
         for name, content in _OWN_SETTINGS.items():
             (folder / "etc" / name).write_text(content)
             (folder / "etc" / name).chmod(0o644)
-        mounts = self._system(recipe.runtime, folder)
-        for name, inside in (("workspace", "/workspace"), ("env", "/opt/env"), ("out", "/out")):
+        mounts = self._system([recipe.runtime], folder)
+        for name, inside in (("workspace", "/workspace"), ("env", recipe.prefix), ("out", "/out")):
             (folder / name).mkdir()
             if os.geteuid() == 0:
                 os.chown(folder / name, _NOBODY, _NOBODY)
@@ -72,41 +74,52 @@ class Bubblewrap(LocalSandbox):
         for name in _NETWORK_SETTINGS:
             mounts.share(Path("/etc", name))
         mounts.options += ["--share-net", "--tmpfs", "/tmp", "--tmpfs", "/task"]
-        launch = Launch([*mounts.argv(), str(_SUPERVISOR_PYTHON), *SUPERVISOR_ARGUMENTS], env={})
+        launch = Launch(
+            [*mounts.argv(), str(_SUPERVISOR_PYTHON), *SUPERVISOR_ARGUMENTS], env={}, is_own_python=True
+        )
         env = {**command.env, "RUNTIME": str(program)}
         return await supervise(launch, recipe.runtime, replace(command, env=env))
 
-    async def _run(self, environment: Environment, command: Command) -> CommandResult:
-        folder = environment.folder
-        mounts = self._system(environment.runtime, folder)
+    def _launch(
+        self,
+        environment: Environment,
+        caps: Caps,
+        writable: Sequence[str],
+        add_ons: Sequence[Environment] | None,
+    ) -> Launch:
+        folder, installed = environment.folder, [environment, *(add_ons or ())]
+        mounts = self._system([each.runtime for each in installed], folder)
         mounts.options += ["--ro-bind", folder / "etc/hosts", "/etc/hosts"]
-        mounts.options += ["--ro-bind", folder / "env", "/opt/env"]
+        for each in installed:
+            mounts.options += ["--ro-bind", each.folder / "env", each.prefix]
         mounts.hide(map(Path, build_output(folder, "hide").splitlines()))
-        writable = writable_mounts(command)
         for mount in writable:
             if mount == "/workspace" and self._overlays:
                 mounts.options += ["--overlay-src", folder / "workspace", "--tmp-overlay", mount]
             else:
                 mounts.options += ["--tmpfs", mount]
-        if not self._overlays:
+        if add_ons is not None:
+            mounts.hide(_CHANGELOGS)
+        if add_ons is not None or not self._overlays:
             mounts.options += ["--ro-bind", folder / "workspace", "/snapshot"]
         mounts.options += ["--remount-ro", "/dev", "--remount-ro", "/"]
-        launch = Launch(
+        return Launch(
             [*mounts.argv(), str(_SUPERVISOR_PYTHON), *SUPERVISOR_ARGUMENTS],
             env={},
             writable=writable,
             copy_from=None if self._overlays else "/snapshot",
             limit_processes=True,
+            is_own_python=True,
         )
-        return await supervise(launch, environment.runtime, command)
 
-    def _system(self, runtime: Runtime, folder: Path) -> "_Mounts":
+    def _system(self, runtimes: Sequence[Runtime], folder: Path) -> "_Mounts":
         mounts, hidden = _system_mounts(), list(self._secret_folders)
-        for program in (_SUPERVISOR_PYTHON, runtime.find(runtime.versions)[0]):
+        packages = [glob for runtime in runtimes for glob in runtime.installed_packages]
+        for program in (_SUPERVISOR_PYTHON, *(each.find(each.versions)[0] for each in runtimes)):
             prefix = program.parents[1]
             for path in (prefix / "lib", prefix / "lib64", prefix / "include", program):
                 mounts.share(path)
-            hidden += _installed_packages(prefix, *_SUPERVISOR_PACKAGES, *runtime.installed_packages)
+            hidden += _installed_packages(prefix, *_SUPERVISOR_PACKAGES, *packages)
         for name in ("passwd", "group"):
             mounts.options += ["--ro-bind", folder / "etc" / name, f"/etc/{name}"]
         mounts.hide(hidden)

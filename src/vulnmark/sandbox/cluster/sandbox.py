@@ -1,12 +1,15 @@
-"""The sandbox of other machines: builds and runs go to the workers of a Dask cluster."""
+"""The sandbox of other machines: builds and runs go to the workers of a Dask cluster.
+
+A live sandbox opens on this machine, where its connections must come out.
+"""
 
 import asyncio
 import contextlib
 import os
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -15,10 +18,19 @@ from distributed import Client
 from filelock import AsyncFileLock
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.sandbox.choose import SandboxChoice
+from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
 from vulnmark.sandbox.cluster import worker
 from vulnmark.sandbox.cluster.worker import CopiedFiles, WorkOrder
-from vulnmark.sandbox.contract import Command, CommandResult, Environment, Recipe, Sandbox, SandboxError
+from vulnmark.sandbox.contract import (
+    Caps,
+    Command,
+    CommandResult,
+    Environment,
+    LiveSandbox,
+    Recipe,
+    Sandbox,
+    SandboxError,
+)
 from vulnmark.sandbox.local import is_whole, mark_whole
 from vulnmark.version import __version__
 
@@ -34,6 +46,9 @@ class _Placement:
     digest: str | None = None
     workers: set[str] = field(default_factory=set)
     """Those that are known to have the environment."""
+    local: Environment | None = None
+    """The same on this machine, once a live sandbox has needed it."""
+    building_locally: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Cluster:
@@ -41,6 +56,7 @@ class Cluster:
         self._client = client
         self._choice = replace(choice, secret_folders=())
         self._cache = cache
+        self._local_choice = choice
         self._placements: dict[str, _Placement] = {}
 
     async def build(self, recipe: Recipe) -> Environment:
@@ -58,6 +74,26 @@ class Cluster:
 
     async def run(self, environment: Environment, command: Command) -> CommandResult:
         return await self._call(self._placements[environment.digest], partial(worker.run, command))
+
+    @contextlib.asynccontextmanager
+    async def open(
+        self, environment: Environment, caps: Caps, add_ons: Sequence[Recipe] = ()
+    ) -> AsyncIterator[LiveSandbox]:
+        async with self._local.open(await self._built_locally(environment), caps, add_ons) as live:
+            yield live
+
+    async def build_add_on(self, environment: Environment, recipe: Recipe) -> Environment:
+        return await self._local.build_add_on(await self._built_locally(environment), recipe)
+
+    @cached_property
+    def _local(self) -> Sandbox:
+        return local_sandbox(self._local_choice, self._cache)
+
+    async def _built_locally(self, environment: Environment) -> Environment:
+        placement = self._placements[environment.digest]
+        async with placement.building_locally:
+            placement.local = placement.local or await self._local.build(placement.recipe)
+        return placement.local
 
     async def _call(self, placement: _Placement, operation: Callable[[Sandbox, Environment], T]) -> T:
         """On a worker that has the environment. If none is left, another builds it, and must get the same."""

@@ -1,11 +1,12 @@
 """The Docker sandbox. Files travel over the engine's connection, so a remote engine works too."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from vulnmark.limits import GIB
-from vulnmark.sandbox.contract import BuildError, Command, CommandResult, Environment, Recipe
+from vulnmark.sandbox.contract import BuildError, Caps, Command, CommandResult, Environment, Recipe
 from vulnmark.sandbox.docker.client import docker, image_id, try_docker
 from vulnmark.sandbox.docker.images import (
     Image,
@@ -15,7 +16,7 @@ from vulnmark.sandbox.docker.images import (
     task_image_name,
 )
 from vulnmark.sandbox.local import LocalSandbox
-from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, supervise, writable_mounts
+from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, supervise
 
 _USER = "1000"
 _CONTAINER = (
@@ -26,7 +27,7 @@ _ISOLATION = (
     *("--rm", "--read-only", "--network=none", f"--user={_USER}:{_USER}", "--cap-drop=ALL"),
     *("--security-opt=no-new-privileges", "--hostname=sandbox", "--add-host=sandbox:127.0.0.1"),
 )
-_MAKE_FOLDERS = 'mkdir -p /workspace /out /task /opt/env; cd /workspace; exec "$@"'
+_MAKE_FOLDERS = 'mkdir -p /workspace /out /task /opt/env "$0"; cd /workspace; exec "$@"'
 _LAST_STAGE = f"""
 [ ! -f /out/hide ] || while IFS= read -r path; do rm -rf -- "$path"; done </out/hide
 rm -rf /out /task /root/.cache /var/cache/apt/archives /snapshot
@@ -72,15 +73,27 @@ class Docker(LocalSandbox):
         finally:
             await try_docker("image", "rm", "--no-prune", intermediate)
 
-    async def _run(self, environment: Environment, command: Command) -> CommandResult:
-        image, caps, writable = _image_of(environment), command.caps, writable_mounts(command)
+    async def _share(self, add_on: Environment) -> None:
+        """The engine fills an empty volume with what the image has at its place."""
+        await docker("volume", "create", "--label=vulnmark", _volume_of(add_on))
+        mount = f"--volume={_volume_of(add_on)}:{add_on.prefix}"
+        await docker("run", *_CONTAINER, *_ISOLATION, mount, _image_of(add_on).name, "true")
+
+    def _launch(
+        self,
+        environment: Environment,
+        caps: Caps,
+        writable: Sequence[str],
+        add_ons: Sequence[Environment] | None,
+    ) -> Launch:
+        image = _image_of(environment)
         # The supervisor holds the caps, and says which was hit. These wider ones back it up.
         room = caps.disk_bytes + 2 * GIB
         limits = [f"--memory={2 * caps.memory_bytes + room}", f"--pids-limit={caps.processes + 32}"]
         limits += [f"--tmpfs={mount}:exec,mode=1777,size={room}" for mount in writable]
+        limits += [f"--volume={_volume_of(each)}:{each.prefix}:ro,nocopy" for each in add_ons or ()]
         argv = ["docker", "run", *_CONTAINER, *_ISOLATION, *limits, image.name, image.supervisor_python]
-        launch = Launch([*argv, *SUPERVISOR_ARGUMENTS], None, writable, "/snapshot", image_env=image.env)
-        return await supervise(launch, environment.runtime, command)
+        return Launch([*argv, *SUPERVISOR_ARGUMENTS], None, writable, "/snapshot", image_env=image.env)
 
 
 async def _build_from(start: Image, recipe: Recipe, folder: Path, command: Command) -> CommandResult:
@@ -91,7 +104,7 @@ async def _build_from(start: Image, recipe: Recipe, folder: Path, command: Comma
     await docker("create", *options, start.name, start.supervisor_python, *SUPERVISOR_ARGUMENTS)
     try:
         launch = Launch(["docker", "start", "--attach", "--interactive", container], image_env=start.env)
-        argv = ["sh", "-ec", _MAKE_FOLDERS, "sh", *command.argv]
+        argv = ["sh", "-ec", _MAKE_FOLDERS, recipe.prefix, *command.argv]
         first_stage = replace(command, argv=argv, cwd="/", env={**command.env, "RUNTIME": start.runtime})
         result = await supervise(launch, recipe.runtime, first_stage)
         if result.cap or result.exit_code:
@@ -112,3 +125,7 @@ async def _build_from(start: Image, recipe: Recipe, folder: Path, command: Comma
 
 def _image_of(environment: Environment) -> Image:
     return Image(**json.loads((environment.folder / "image.json").read_bytes()))
+
+
+def _volume_of(add_on: Environment) -> str:
+    return f"vulnmark-{add_on.build_id}"
