@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-integration lint validate-all bench reference sandbox
+.PHONY: install demo test test-integration lint validate-all bench reference sets sandbox
 
 install: .venv/installed
 
@@ -22,13 +22,16 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 validate-all: install sandbox
-	$(BIN)/vulnmark repair validate --strict
+	$(BIN)/vulnmark repair validate --strict --set all
 
 bench: .venv/installed-dev sandbox
 	$(BIN)/python -m benchmarks
 
 reference: install
 	$(BIN)/python -m scripts.command_reference >docs/commands.md
+
+sets: install
+	$(BIN)/python -m scripts.task_sets
 
 sandbox: install
 	@scripts/ensure-sandbox

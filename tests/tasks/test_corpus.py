@@ -16,9 +16,9 @@ def test_it_is_wide_and_recent():
 
 
 def test_each_task_has_its_evidence_and_its_row_in_the_docs():
-    docs = (Path(__file__).parents[2] / "docs/tasks.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs/corpus.md").read_text()
     for task in TASKS:
         assert task.meta.security_tests.origin and task.meta.review, task.id
         assert all(task.stored_fixes(kind) for kind in ("fair", "incomplete", "raises")), task.id
         assert b"--hash=sha256:" in task.files["build.lock"], task.id
-        assert f"| {task.id} | {task.package} " in docs
+        assert f"| {task.id} | {task.package} " in docs, "run `make sets`"

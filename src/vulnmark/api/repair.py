@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self, Unpack
 
 from vulnmark.agents.choice import check_agents, for_repair
-from vulnmark.api.keywords import BuildKeywords, SandboxKeywords, sandbox_of, selected
+from vulnmark.api.keywords import BuildKeywords, Folders, SandboxKeywords, sandbox_of, selected, selection_of
 from vulnmark.api.results import Result, load_results
 from vulnmark.durable import exclusive
 from vulnmark.errors import UsageError, VulnmarkError
@@ -22,12 +22,12 @@ from vulnmark.repair.outside.submissions import export_task
 from vulnmark.repair.plan import RepairOptions, RepairPlan, plan_repair
 from vulnmark.runs.contestants import Contestant, contestants_of
 from vulnmark.runs.forecast import Forecast
-from vulnmark.runs.options import RunKeywords, as_list, check_rate, one_of, path_or_none
+from vulnmark.runs.options import RunKeywords, as_list, check_rate, one_of
 from vulnmark.runs.progress import LOG_ONLY, Progress, some
 from vulnmark.runs.run import Run
 from vulnmark.runs.tally import Tally, gate
 from vulnmark.tasks.build import BuiltTask, open_builder
-from vulnmark.tasks.task import PROMPT_TYPES, PromptType, select_tasks
+from vulnmark.tasks.task import PROMPT_TYPES, PromptType
 
 
 class RepairKeywords(RunKeywords, BuildKeywords, total=False):
@@ -135,10 +135,11 @@ async def grade_work(
 ) -> RepairRun:
     """Do what `vulnmark repair grade` does: grade outside work, or regrade a results folder in place."""
     prompt_type = None if prompt_type is None else one_of("prompt-type", prompt_type, PROMPT_TYPES)
-    are_named = any(keywords.get(name) for name in ("tasks", "cwes", "published_after"))
-    plan = plan_grading(
-        Path(work), selected(keywords), _label(model), prompt_type, Path(results_dir), are_named
-    )
+    plan = plan_grading(Path(work), selection_of(keywords), _label(model), prompt_type, Path(results_dir))
+    if plan.is_open_ended:
+        progress.notice(
+            "Tasks that have no prediction are not counted. To count them as unsolved, give --set."
+        )
     if left := plan.without_patch:
         progress.notice(f"{len(left)} result(s) hold no patch and are left, such as {left[0]}.")
     if unknown := sorted(plan.unknown_tasks):
@@ -158,13 +159,13 @@ async def grade_patch(
     *,
     model: str = "outside",
     prompt_type: PromptType = "advisory",
-    tasks_dir: StrPath | None = None,
+    tasks_dir: Folders = None,
     results_dir: StrPath = "results",
     **keywords: Unpack[SandboxKeywords],
 ) -> Result:
     """Do what `vulnmark repair grade` does with one unified diff, building the task if need be."""
     model, prompt_type = _label(model), one_of("prompt-type", prompt_type, PROMPT_TYPES)
-    [chosen] = select_tasks(path_or_none(tasks_dir), [task])
+    [chosen] = selected({"tasks_dir": tasks_dir, "tasks": [task]})
     work = patch.encode() if isinstance(patch, str) else patch
     with exclusive(Path(results_dir, "repair")):
         entry = ToGrade.outside(chosen, model, work, prompt_type, 1, Path(results_dir))

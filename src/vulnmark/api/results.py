@@ -94,13 +94,11 @@ def make_report(
     csv: StrPath | None = None,
     share: StrPath | None = None,
     cutoff: date | str | None = None,
-    tasks_dir: StrPath | None = None,
+    tasks_dir: StrPath | Sequence[StrPath] | None = None,
 ) -> MadeReport:
     """Do what `vulnmark report` does."""
     with without_collector():
-        report = build_report(
-            loading.load_results(results, path_or_none(tasks_dir)), day_of("cutoff", cutoff)
-        )
+        report = build_report(loading.load_results(results, tasks_dir), day_of("cutoff", cutoff))
         written = write_report(report, *map(path_or_none, (html, markdown, csv)))
         left_out = [] if share is None else write_shared(report.results, Path(share), report.cutoff)
     shared = [] if share is None else [Path(share, PAGE)]
@@ -157,10 +155,10 @@ def make_charts(
     results: StrPath | Iterable[StrPath] = "results",
     *,
     output: StrPath = "docs/images/charts",
-    tasks_dir: StrPath | None = None,
+    tasks_dir: StrPath | Sequence[StrPath] | None = None,
 ) -> MadeReport:
     """Do what `vulnmark charts` does."""
-    report = build_report(loading.load_results(results, path_or_none(tasks_dir)))
+    report = build_report(loading.load_results(results, tasks_dir))
     if written := write_charts(report, Path(output)):
         return MadeReport(written, report.warnings, report)
     raise VulnmarkError("Nothing to draw: no result is completed.")

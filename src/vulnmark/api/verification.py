@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Unpack
 
-from vulnmark.api.keywords import SandboxKeywords, sandbox_of
+from vulnmark.api.keywords import Folders, SandboxKeywords, sandbox_of
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath, bundled, example_or_own, read_json
 from vulnmark.limits import RESULT_RECORD_BYTES
@@ -17,7 +17,7 @@ from vulnmark.repair.results import RepairResult, parse_result
 from vulnmark.report.load import loading
 from vulnmark.review.results.records import read_lines, read_records
 from vulnmark.review.verification import SuiteFinder, Unverifiable, passes_when_regraded
-from vulnmark.runs.options import as_list, path_or_none
+from vulnmark.runs.options import as_list
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.tasks.build import open_builder
@@ -57,7 +57,7 @@ async def verify_results(
     results: StrPath | Sequence[StrPath] = "results",
     *,
     suites: Sequence[StrPath] = (),
-    tasks_dir: StrPath | None = None,
+    tasks_dir: Folders = None,
     progress: Progress = LOG_ONLY,
     **keywords: Unpack[SandboxKeywords],
 ) -> Verification:
@@ -81,7 +81,7 @@ async def verify_results(
                 await verification.check(
                     f"{path}:{number}", stored, passes(document, path), ("failed", "passed")
                 )
-    tasks = _tasks_of([result for _, result in repairs], path_or_none(tasks_dir))
+    tasks = _tasks_of([result for _, result in repairs], tasks_dir)
     async with AsyncExitStack() as stack:
         graders: dict[str, Grader] = {}
         if tasks:
@@ -99,13 +99,12 @@ async def verify_results(
     return verification
 
 
-def _tasks_of(results: Sequence[RepairResult], tasks_dir: Path | None) -> list[Task]:
-    tasks: dict[str, Task] = {}
-    for task_id in sorted({result.cve_id for result in results if result.patch is not None}):
-        for folder in (tasks_dir, bundled("tasks")):
-            with suppress(VulnmarkError):
-                tasks[task_id] = tasks.get(task_id) or select_tasks(folder, [task_id])[0]
-    return list(tasks.values())
+def _tasks_of(results: Sequence[RepairResult], tasks_dir: Folders) -> list[Task]:
+    folders = [*map(Path, as_list(tasks_dir or "tasks")), bundled("tasks")]
+    ids = {result.cve_id.upper() for result in results if result.patch is not None}
+    with suppress(VulnmarkError):
+        return select_tasks(folders, among=ids)
+    return []
 
 
 async def _solves_when_regraded(stored: RepairResult, grader: Grader | None) -> bool:

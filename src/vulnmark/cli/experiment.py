@@ -17,7 +17,7 @@ from vulnmark.api.verification import verify_results
 from vulnmark.cli.console import TERMINAL, plain, say, terminal, warn
 from vulnmark.cli.flags import keywords_of
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors
-from vulnmark.cli.task_flags import SandboxFlags
+from vulnmark.cli.task_flags import SandboxFlags, TaskFolders
 from vulnmark.runs.forecast import REPLY_TOKENS
 from vulnmark.runs.scheduler import run_until_signalled
 
@@ -91,7 +91,7 @@ def _show_forecast(forecast: ExperimentForecast) -> None:
 def verify(
     *results: Path,
     suites: Annotated[tuple[Path, ...], Parameter(name="--suite", show_default=False)] = (),
-    tasks_dir: Path | None = None,
+    tasks_dir: TaskFolders = (),
     sandbox: SandboxFlags = SandboxFlags(),
 ) -> int:
     """Grade saved answers and patches again, with no model call and no write.
@@ -103,7 +103,7 @@ def verify(
     Args:
         results: Result files and folders. Default: `results`.
         suites: A suite that the results answer, if their manifest does not lead to it. Repeatable.
-        tasks_dir: Where the tasks are. By default ./tasks, and then those that ship with vulnmark.
+        tasks_dir: A folder of your own tasks, by default ./tasks. Repeatable. Bundled ones are always found.
     """
     keywords = keywords_of(locals(), "results")
     verification = run_until_signalled(verify_results(results or "results", progress=TERMINAL, **keywords))

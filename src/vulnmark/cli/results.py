@@ -21,7 +21,7 @@ def report(
     csv: Path | None = None,
     share: Path | None = None,
     cutoff: date | None = None,
-    tasks_dir: Path | None = None,
+    tasks_dir: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
 ) -> None:
     """Summarise results of either track: which model, how sure, at what cost, and why it failed.
 
@@ -99,7 +99,7 @@ def charts(
     *results: Path,
     results_dir: Path | None = None,
     output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("docs/images/charts"),
-    tasks_dir: Path | None = None,
+    tasks_dir: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
 ) -> None:
     """Write the report's charts as SVG files, with no browser. Needs the `report` extra.
 

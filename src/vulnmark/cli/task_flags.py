@@ -9,6 +9,9 @@ from cyclopts import Parameter
 
 from vulnmark.cli.flags import SEVERAL
 from vulnmark.sandbox.choose import SandboxName
+from vulnmark.tasks.sets import Language, SetName
+
+TaskFolders = Annotated[tuple[Path, ...], Parameter(show_default=False)]
 
 _UNUSED = Parameter(
     help="Not needed here. Every repair command takes it, so that a script can pass it to all."
@@ -20,14 +23,18 @@ UnusedSandbox = Annotated[SandboxName | None, _UNUSED]
 @Parameter(name="*", group="Tasks")
 @dataclass(frozen=True)
 class TaskFlags:
+    set: SetName | None = None
+    """A set of bundled tasks; all adds your own. By default your own tasks if you have any, else core."""
+    language: Language | None = None
+    """Keep to tasks in this language."""
     tasks: Annotated[tuple[str, ...], SEVERAL, Parameter(name="--task")] = ()
-    """Task ids. By default, all."""
+    """Tasks of any set, by their id or their CVE or GHSA id."""
     cwes: Annotated[tuple[str, ...], SEVERAL, Parameter(name="--cwe")] = ()
     """Keep to tasks with one of these CWEs."""
     published_after: date | None = None
     """Keep to flaws disclosed after this day (YYYY-MM-DD)."""
-    tasks_dir: Path | None = None
-    """Where the tasks are. By default ./tasks, else the corpus that ships with vulnmark."""
+    tasks_dir: TaskFolders = ()
+    """A folder of your own tasks, by default ./tasks. Repeatable."""
 
 
 @Parameter(name="*", group="Sandbox")

@@ -1,5 +1,6 @@
 """The commands that work on tasks: `repair list`, `build`, `validate` and `new`, and `cve-suite`."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import Annotated, Literal
@@ -20,6 +21,8 @@ from vulnmark.review.builders.cases import AssumptionChoice
 from vulnmark.review.suite.format import DEFAULT_MAX_TURNS, Scope
 from vulnmark.runs.scheduler import run_until_signalled
 from vulnmark.tasks.build import BUILDS_AT_ONCE
+from vulnmark.tasks.sets import set_of
+from vulnmark.tasks.task import Task
 
 _STYLES = {"pass": "green", "fail": "bold red", "warn": "yellow", "not provided": "dim", "not run": "dim"}
 
@@ -28,13 +31,23 @@ Several = Annotated[tuple[str, ...], SEVERAL]
 
 
 def list_tasks(
-    *, selection: TaskFlags = TaskFlags(), sandbox: UnusedSandbox = None, results_dir: UnusedResultsDir = None
+    *,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    selection: TaskFlags = TaskFlags(),
+    sandbox: UnusedSandbox = None,
+    results_dir: UnusedResultsDir = None,
 ) -> None:
     """Show the tasks.
 
-    Example: `vulnmark repair list --published-after 2026-01-01`
+    Example: `vulnmark repair list --set hard --language python`
+
+    Args:
+        as_json: Print a list of objects, one for each task.
     """
     tasks = api.list_tasks(**vars(selection))
+    if as_json:
+        print(json.dumps([_described(task) for task in tasks], indent=2))
+        return
     table = Table("Task", "Package", "CWE", "CVSS", "Disclosed", "Security tests", box=SIMPLE_HEAD)
     for task in tasks:
         meta = task.meta
@@ -42,7 +55,23 @@ def list_tasks(
         cells = (task.id, f"{task.package} {version}", ", ".join(meta.cwe), meta.cvss, meta.published)
         table.add_row(*(plain(cell or "-") for cell in (*cells, meta.security_tests.origin)))
     terminal().print(table)
-    say(f"{len(tasks)} task(s) in {tasks[0].folder.parent}")
+    folders = ", ".join(dict.fromkeys(str(task.folder.parent) for task in tasks))
+    of_set = f" of the set {task_set}" if (task_set := set_of(tasks)) else ""
+    say(f"{len(tasks)} task(s){of_set} in {folders}")
+
+
+def _described(task: Task) -> dict[str, object]:
+    meta = task.meta
+    return {
+        "id": task.id,
+        "package": task.package,
+        "version": meta.releases.vulnerable.version if meta.releases else None,
+        "language": task.language,
+        **meta.model_dump(
+            mode="json", include={"cve_id", "ghsa_id", "cwe", "cvss", "published", "follow_ups"}
+        ),
+        "folder": str(task.folder),
+    }
 
 
 def build(

@@ -25,6 +25,7 @@ from vulnmark.runs.forecast import REPLY_TOKENS, Forecast
 from vulnmark.runs.options import RunOptions, as_list, one_of
 from vulnmark.runs.tally import Tally
 from vulnmark.sandbox.contract import digest_of
+from vulnmark.tasks.sets import set_of
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
 
 TOKENS_ADDED_PER_TURN = 2000
@@ -125,7 +126,10 @@ def plan_repair(
     folder, label_of = Path(options.results_dir), labels(contestants)
     choices = list(product(range(1, options.repeats + 1), options.prompt_types, tasks))
     planned = PlannedRepairs(
-        tasks=[task.id for task in tasks], prompt_types=list(options.prompt_types), repeats=options.repeats
+        tasks=[task.id for task in tasks],
+        prompt_types=list(options.prompt_types),
+        repeats=options.repeats,
+        task_set=set_of(tasks),
     )
     plan = RepairPlan(
         options, contestants, planned, {label: Tally(len(choices)) for label in label_of.values()}

@@ -15,7 +15,7 @@ from vulnmark.files import read_json, validated
 from vulnmark.limits import RESULT_RECORD_BYTES
 from vulnmark.models.messages import Settings
 from vulnmark.runs.contestants import Contestant, RunStamp
-from vulnmark.tasks.task import Task
+from vulnmark.tasks.task import Task, TaskSet
 
 FORMAT_VERSION = 1
 
@@ -61,6 +61,7 @@ class TaskFacts(_Stored):
     cwe: list[str] = []
     cvss: float | None = None
     published: str | None = None
+    language: str | None = None
 
     @classmethod
     def of(cls, task: Task) -> Self:
@@ -70,6 +71,7 @@ class TaskFacts(_Stored):
             cwe=meta.cwe,
             cvss=meta.cvss,
             published=meta.published.isoformat() if meta.published else None,
+            language=task.language,
         )
 
 
@@ -79,6 +81,8 @@ class PlannedRepairs(_Stored):
     tasks: list[str]
     prompt_types: list[str]
     repeats: int
+    task_set: TaskSet | None = None
+    """The set that the tasks were chosen from."""
 
 
 class RepairResult(_Stored):

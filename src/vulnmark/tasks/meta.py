@@ -154,6 +154,8 @@ class TaskMeta(_Block):
     cvss: Annotated[Annotated[float, Field(ge=0, le=10)] | None, NoneIfBlank] = None
     published: Annotated[date | None, BeforeValidator(_day_of)] = None
     notes: str | None = None
+    follow_ups: Annotated[list[str], BeforeValidator(_as_list)] = []
+    """The ids of later advisories that the first fix left open, and whose tests it is also graded with."""
     package: str | None = None
     language: str = "python"
     repo: Repo | None = None

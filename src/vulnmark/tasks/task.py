@@ -1,18 +1,17 @@
 """A task folder, and choosing among them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, get_args
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.files import bundled, read_bytes, read_json, read_text, validated
+from vulnmark.files import read_bytes, read_json, read_text, validated
 from vulnmark.limits import DOWNLOAD_BYTES
 from vulnmark.runs.progress import LOG_ONLY
 from vulnmark.sandbox.contract import digest_of
-from vulnmark.tasks.meta import StoredFix, TaskMeta, cwe_list
+from vulnmark.tasks.meta import StoredFix, TaskMeta
 
 PromptType = Literal["advisory", "diagnose", "locate"]
 PROMPT_TYPES: tuple[PromptType, ...] = get_args(PromptType)
@@ -31,14 +30,37 @@ _TEXT_FILES = (
     CHECKS_FILE,
 )
 _DESCRIPTIVE_FILES = ("meta.json", *(f"{prompt_type}.md" for prompt_type in PROMPT_TYPES))
-_DESCRIPTIVE_FIELDS = {"format_version", "cve_id", "ghsa_id", "cwe", "cvss", "published", "notes", "review"}
+_DESCRIPTIVE_FIELDS = {
+    "format_version",
+    "cve_id",
+    "ghsa_id",
+    "cwe",
+    "cvss",
+    "published",
+    "notes",
+    "follow_ups",
+    "review",
+}
 _LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".DS_Store", ".git"}
+
+
+@dataclass(frozen=True)
+class TaskSet:
+    """One version of a named list of tasks."""
+
+    name: str
+    version: int
+    size: int
+
+    def __str__(self) -> str:
+        return f"{self.name} v{self.version}"
 
 
 @dataclass(frozen=True)
 class Task:
     folder: Path
     meta: TaskMeta
+    chosen_from: TaskSet | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:
@@ -48,6 +70,10 @@ class Task:
     def package(self) -> str:
         url = self.meta.repo.url if self.meta.repo else ""
         return self.meta.package or url.rstrip("/").rpartition("/")[2].removesuffix(".git")
+
+    @property
+    def language(self) -> str:
+        return self.meta.language.lower()
 
     def prompt(self, prompt_type: PromptType) -> str:
         path = self.folder / f"{prompt_type}.md"
@@ -111,40 +137,58 @@ def load_task(folder: Path) -> Task:
     return Task(folder, validated(TaskMeta, read_json(path), path))
 
 
-def default_tasks_folder() -> Path:
-    return Path("tasks") if any(Path("tasks").glob("*/meta.json")) else bundled("tasks")
+def task_folders(folders: Sequence[Path]) -> dict[str, Path]:
+    """By id in capitals. Of two tasks with one id, that in the earlier folder counts."""
+    found: dict[str, Path] = {}
+    for folder in folders:
+        for path in sorted(folder.glob("*/meta.json")):
+            found.setdefault(path.parent.name.upper(), path.parent.absolute())
+    return found
 
 
 def select_tasks(
-    folder: Path | None = None,
+    folders: Path | Sequence[Path],
     ids: Sequence[str] = (),
-    cwes: Sequence[str] = (),
-    published_after: date | None = None,
     notify: Callable[[str], None] = LOG_ONLY.notice,
+    among: Collection[str] | None = None,
 ) -> list[Task]:
-    """A task that cannot be read is named and left out, unless it is among `ids`."""
-    folder = folder or default_tasks_folder()
-    available = {path.parent.name.upper(): path.parent for path in sorted(folder.glob("*/meta.json"))}
-    if not available:
-        raise VulnmarkError(f"{folder}: no tasks here. A task is a folder that holds a meta.json.")
-    wanted = list(dict.fromkeys(Path(each.strip()).name.upper() for each in ids)) or list(available)
-    if unknown := [each for each in wanted if each not in available]:
-        raise VulnmarkError(f"{folder}: no task {', '.join(unknown)}. `vulnmark repair list` shows them.")
-    tasks, problems = [], []
-    for name in wanted:
-        try:
-            tasks.append(load_task(available[name].absolute()))
-        except VulnmarkError as error:
-            problems.append(str(error))
+    """Those that `ids` names, else all or those `among`. One that cannot be read is left out, unless named."""
+    folders = [folders] if isinstance(folders, Path) else folders
+    available = task_folders(folders)
+    wanted = _resolved(ids, available) or [name for name in available if among is None or name in among]
+    if not wanted:
+        raise VulnmarkError(f"{folders[0]}: no tasks here. A task is a folder that holds a meta.json.")
+    tasks, problems = _load_each([available[name] for name in wanted])
     if problems and (ids or not tasks):
         raise VulnmarkError("\n".join(problems))
     for problem in problems:
         notify(f"A task is left out. {problem}")
-    if cwes:
-        tasks = [task for task in tasks if set(task.meta.cwe) & set(cwe_list(list(cwes)))]
-    if published_after:
-        tasks = [task for task in tasks if task.meta.published and task.meta.published > published_after]
-    if not tasks:
-        given = {"--cwe": cwes, "--published-after": published_after}
-        raise VulnmarkError(f"{folder}: no task matches {' and '.join(filter(given.get, given))}.")
     return tasks
+
+
+def _load_each(folders: Collection[Path]) -> tuple[list[Task], list[str]]:
+    tasks, problems = [], []
+    for folder in folders:
+        try:
+            tasks.append(load_task(folder))
+        except VulnmarkError as error:
+            problems.append(str(error))
+    return tasks, problems
+
+
+def _resolved(ids: Sequence[str], available: Mapping[str, Path]) -> list[str]:
+    """A task also answers to its CVE and GHSA ids."""
+    given = [Path(each.strip()).name.upper() for each in ids]
+    meant = {name: [name] * (name in available) for name in given}
+    for task in [] if all(meant.values()) else _load_each(available.values())[0]:
+        for alias in {each.upper() for each in (task.meta.cve_id, task.meta.ghsa_id) if each}:
+            if alias in meant and alias not in available:
+                meant[alias].append(task.id.upper())
+    if unknown := [name for name, found in meant.items() if not found]:
+        raise VulnmarkError(
+            f"There is no task {', '.join(unknown)}. `vulnmark repair list --set all` shows them."
+        )
+    for name, found in meant.items():
+        if len(found) > 1:
+            raise VulnmarkError(f"{name} could be any of: {', '.join(found)}")
+    return list(dict.fromkeys(found[0] for found in meant.values()))

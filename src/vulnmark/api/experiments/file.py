@@ -94,10 +94,14 @@ class ReviewSection(_Section):
 
 
 class RepairSection(AgentKeys):
+    set: _Text | None = None
+    language: _Text | None = None
+    languages: _List[_Text] = []
     tasks: _List[_Text] = []
     cwes: _List[_Text] = []
     published_after: str | None = None
-    tasks_dir: _Text | None = None
+    tasks_dir: _List[_Text] = []
+    tasks_dirs: _List[_Text] = []
     prompt_types: _List[_Text] = []
 
 

@@ -29,6 +29,7 @@ from vulnmark.review.suite.format import SCOPES, Scope
 from vulnmark.runs.contestants import Contestant, contestants_of, labels
 from vulnmark.runs.options import RunOptions, check_count, check_rate, one_of
 from vulnmark.runs.run import Run
+from vulnmark.tasks.sets import LANGUAGES, SET_NAMES, Language, SetName
 from vulnmark.tasks.task import Task
 
 _SETTINGS = ("temperature", "max_tokens", "reasoning_effort")
@@ -71,8 +72,11 @@ class Experiment:
         with file.at("repair"):
             given = shared | repair.given("prompt_types") | self._agent_keys(repair)
             self.repair_options = RepairOptions(**given, results_dir=self.folder)
+            task_set = one_of("set", repair.set, SET_NAMES) if repair.set else None
+            languages = [one_of("languages", each, LANGUAGES) for each in repair.languages]
+            languages += [one_of("language", repair.language, LANGUAGES)] if repair.language else []
         with file.at("repair", "tasks"):
-            self.tasks = self._tasks(repair) if keys.repair or self.has_cve_suite else []
+            self.tasks = self._tasks(repair, task_set, languages) if keys.repair or self.has_cve_suite else []
         self.reviewers: list[Contestant] = []
         self.repairers: list[Contestant] = []
         self.rememberers: list[Contestant] = []
@@ -129,9 +133,12 @@ class Experiment:
             raise VulnmarkError(f"scopes are those of the suite {CVE_SUITE}. Add it to suites.")
         return scopes if self.has_cve_suite else []
 
-    def _tasks(self, repair: RepairSection) -> list[Task]:
+    def _tasks(
+        self, repair: RepairSection, task_set: SetName | None, languages: list[Language]
+    ) -> list[Task]:
         keywords = TaskKeywords(tasks=repair.tasks, cwes=repair.cwes, published_after=repair.published_after)
-        keywords["tasks_dir"] = repair.tasks_dir and self.file.beside(repair.tasks_dir)
+        keywords["tasks_dir"] = list(map(self.file.beside, [*repair.tasks_dir, *repair.tasks_dirs]))
+        keywords["set"], keywords["language"] = task_set, languages
         return selected(keywords)
 
     def _enter_all(self, entries: Sequence[ContestantEntry]) -> None:

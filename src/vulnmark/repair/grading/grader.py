@@ -259,8 +259,7 @@ def _describe_task(result: RepairResult, grader: Grader) -> None:
     if result.installed is not None:
         grader.built.tell_if_moved(result.installed, f"a result of {result.model_id} was graded")
     result.installed, result.graded_by = grader.built.facts.installed, grader.built.graded_by
-    published = task.meta.published.isoformat() if task.meta.published else None
-    result.task = TaskFacts(package=task.package, cwe=task.meta.cwe, cvss=task.meta.cvss, published=published)
+    result.task = TaskFacts.of(task)
     result.task_digest, result.python, result.sandbox = (
         task.digest,
         environment.runtime_version,

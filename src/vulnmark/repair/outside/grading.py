@@ -10,7 +10,7 @@ from typing import Self
 
 from vulnmark.durable import exclusive, set_aside
 from vulnmark.repair.grading.grader import Grader, grade_submission, new_result, open_grader
-from vulnmark.repair.outside.submissions import Submission, read_submissions
+from vulnmark.repair.outside.submissions import TREE, Submission, read_submissions
 from vulnmark.repair.results import (
     FORMAT_VERSION,
     PlannedRepairs,
@@ -28,6 +28,7 @@ from vulnmark.runs.scheduler import run_lanes
 from vulnmark.runs.tally import Tally
 from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.tasks.build import open_builder
+from vulnmark.tasks.sets import Selection, set_of
 from vulnmark.tasks.task import Task
 
 GRADES_AT_ONCE = 20
@@ -69,6 +70,8 @@ class GradingPlan:
     """Tasks that were selected, and for which a model has no prediction."""
     without_patch: list[Path] = field(default_factory=list)
     unknown_tasks: set[str] = field(default_factory=set)
+    is_open_ended: bool = False
+    """Predictions go beyond the default tasks, and nothing says which tasks they were meant to cover."""
 
     @property
     def tasks(self) -> list[Task]:
@@ -76,25 +79,26 @@ class GradingPlan:
 
 
 def plan_grading(
-    work: Path,
-    tasks: Sequence[Task],
-    model: str,
-    prompt_type: str | None,
-    results: Path,
-    are_named: bool = False,
+    work: Path, selection: Selection, model: str, prompt_type: str | None, results: Path
 ) -> GradingPlan:
     """A results folder is regraded in place. Any other work goes to `results`.
 
-    `are_named` says that the user chose these tasks, and did not just leave the default of all.
+    Unless the user chose tasks, work on a task of any set is graded.
     """
-    by_id = {task.id.upper(): task for task in tasks}
+    tasks = selection.tasks()
+    by_id = {
+        task.id.upper(): task for task in (*(selection.every_task() if selection.is_default else ()), *tasks)
+    }
     if saved := sorted(work.glob("*__*__*.json")):
         return _plan_regrade(work, saved, by_id)
-    plan = _plan_fresh(read_submissions(work, model, tasks), by_id, prompt_type, results)
+    submissions = read_submissions(work, model, list(by_id.values()), tasks)
+    plan = _plan_fresh(submissions, by_id, prompt_type, results)
     # One patch or tree speaks of one task. Predictions, or exports of chosen tasks, speak of them all.
     is_for_all = work.suffix.lower() in (".json", ".jsonl") or (
-        are_named and any((work / task.id).is_dir() for task in tasks)
+        not selection.is_default and any(each.work == work / each.task_id / TREE for each in submissions)
     )
+    if is_for_all and any(each.task not in tasks for each in plan.to_grade):
+        is_for_all, plan.is_open_ended = False, True
     for model, kind in dict.fromkeys((each.contestant.model, each.prompt_type) for each in plan.to_grade):
         given = {each.task.id for each in plan.to_grade if each.contestant.model == model}
         ours = [each for each in plan.to_grade if (each.contestant.model, each.prompt_type) == (model, kind)]
@@ -104,7 +108,10 @@ def plan_grading(
             if is_for_all and task.id not in given
         ]
         planned = PlannedRepairs(
-            tasks=sorted({each.task.id for each in ours + missing}), prompt_types=[kind], repeats=1
+            tasks=sorted({each.task.id for each in ours + missing}),
+            prompt_types=[kind],
+            repeats=1,
+            task_set=set_of([each.task for each in ours + missing]) if is_for_all else None,
         )
         plan.to_grade = [replace(each, planned=planned) if each in ours else each for each in plan.to_grade]
         plan.missing += [replace(each, planned=planned) for each in missing]

@@ -69,17 +69,22 @@ class Submission:
     """None where the work does not tell."""
 
 
-def read_submissions(work: Path, model: str, tasks: Sequence[Task]) -> list[Submission]:
-    """`work` is a predictions file, a patch, an edited tree, or a folder that `export_task` wrote in."""
+def read_submissions(
+    work: Path, model: str, tasks: Sequence[Task], chosen: Sequence[Task]
+) -> list[Submission]:
+    """`work` is a predictions file, a patch, an edited tree, or a folder that `export_task` wrote in.
+
+    It may name any of `tasks`. If it names none, it is for the only one that is `chosen`.
+    """
     if not work.is_dir():
         if work.suffix.lower() in (".json", ".jsonl"):
             return _read_predictions(work, model)
-        patch, task = _read_patch(work), _task_of(work, work.stem, tasks)
+        patch, task = _read_patch(work), _task_of(work, work.stem, tasks, chosen)
         return [Submission(task.id, model, patch, _exported_prompt_type(task, work))]
     trees = [(task, tree) for task in tasks if (tree := work / task.id / TREE).is_dir()]
     if not trees:
         tree = tree_in(work)
-        trees = [(_task_of(work, tree.resolve().parent.name, tasks), tree)]
+        trees = [(_task_of(work, tree.resolve().parent.name, tasks, chosen), tree)]
     return [Submission(task.id, model, tree, _exported_prompt_type(task, tree)) for task, tree in trees]
 
 
@@ -110,16 +115,16 @@ def check_is_copy(tree: Path, built: BuiltTask) -> None:
         )
 
 
-def _task_of(work: Path, name: str, tasks: Sequence[Task]) -> Task:
+def _task_of(work: Path, name: str, tasks: Sequence[Task], chosen: Sequence[Task]) -> Task:
     """The task that `name` names, or else the only one selected."""
     for task in tasks:
         if task.id.upper() == name.upper():
             return task
     if (tasks[0].folder.parent / name / "meta.json").is_file():
         raise UsageError(f"{work} is for {name}, which is not among the selected tasks.")
-    if len(tasks) != 1:
+    if len(chosen) != 1:
         raise UsageError(f"Say with --task which one task {work} is for.")
-    return tasks[0]
+    return chosen[0]
 
 
 def _exported_prompt_type(task: Task, work: Path) -> PromptType | None:

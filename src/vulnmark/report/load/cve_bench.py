@@ -1,14 +1,15 @@
 """Work out what CVE-Bench's result files leave unsaid: the task's facts, tool names and the cause."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.files import StrPath, bundled, read_json, validated
+from vulnmark.files import bundled, read_json, validated
 from vulnmark.repair.results import RepairResult, TaskFacts
 from vulnmark.report.load.outcomes import UNKNOWN, mapping
 from vulnmark.tasks.meta import TaskMeta
+from vulnmark.tasks.task import task_folders
 
 _EDITING_TOOLS = {"edit_file", "create_file", "delete_file"}
 _MAX_TURNS = 20
@@ -19,13 +20,12 @@ _TEST_OUTCOMES = {"passed", "failed", "error", "skipped", "xfailed", "xpassed"}
 class TaskFolders:
     """Supplies the CWE, severity and date of a result that holds none, from its task's `meta.json`."""
 
-    def __init__(self, given: StrPath | None, warn: Callable[[str], None]) -> None:
-        if given is not None and not Path(given).is_dir():
-            raise VulnmarkError(f"{given}: no such folder")
-        folders = [bundled("tasks"), Path("tasks")] if given is None else [Path(given)]
-        self._unread = {
-            meta.parent.name.upper(): meta for each in folders for meta in each.glob("*/meta.json")
-        }
+    def __init__(self, given: Sequence[Path], warn: Callable[[str], None]) -> None:
+        for folder in given:
+            if not folder.is_dir():
+                raise VulnmarkError(f"{folder}: no such folder")
+        folders = task_folders([*(given or [Path("tasks")]), bundled("tasks")])
+        self._unread = {task: folder / "meta.json" for task, folder in folders.items()}
         self._facts: dict[str, TaskFacts] = {}
         self._warn = warn
 

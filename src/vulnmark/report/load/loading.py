@@ -41,7 +41,9 @@ from vulnmark.review.results.records import read_records
 from vulnmark.runs.options import as_list
 
 
-def load_results(paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | None = None) -> Results:
+def load_results(
+    paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | Iterable[StrPath] | None = None
+) -> Results:
     """Load the results of vulnmark, secure-code-bench and CVE-Bench from files and folders.
 
     Folders are searched at any depth, and their other files are passed over. `tasks_dir` supplies the
@@ -62,10 +64,10 @@ def load_results(paths: StrPath | Iterable[StrPath], tasks_dir: StrPath | None =
 
 
 class _Reader:
-    def __init__(self, tasks_dir: StrPath | None) -> None:
+    def __init__(self, tasks_dir: StrPath | Iterable[StrPath] | None) -> None:
         self.found = Results()
         self._warn = self.found.warnings.append
-        self._tasks = TaskFolders(tasks_dir, self._warn)
+        self._tasks = TaskFolders([Path(each) for each in as_list(tasks_dir or ())], self._warn)
         self._roster = Roster()
         self._plans: dict[Track, dict[str, set[SuitePlan | TaskPlan]]] = {
             each: defaultdict(set) for each in TRACKS
