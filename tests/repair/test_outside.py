@@ -121,7 +121,7 @@ def test_predictions_become_results_and_repeats(patch):
 )
 def test_predictions_read_the_same_in_every_shape(text):
     Path("p.JSON").write_text(text)
-    assert read_submissions(Path("p.JSON"), "outside", []) == [Submission(TASK_ID, "agent", b"text\r\n")]
+    assert read_submissions(Path("p.JSON"), "outside", [], []) == [Submission(TASK_ID, "agent", b"text\r\n")]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from tests.report.reporting import RESULTS, figures_at
 from vulnmark.cli.app import run_command
 from vulnmark.files import bundled
 from vulnmark.repair.outside.grading import plan_grading
+from vulnmark.tasks.sets import Selection
 from vulnmark.tasks.task import select_tasks
 
 SECRET = "hush-hush"
@@ -100,7 +101,7 @@ def test_nothing_private_is_shared(capsys):
     )
     patches = [json.loads(text)["patch"] for name, text in published().items() if "__" in name]
     assert list(filter(None, patches)) == [PATCH]
-    (regrade,) = plan_grading(Path("public"), [TASK], "", None, Path("public")).to_grade
+    (regrade,) = plan_grading(Path("public"), Selection(), "", None, Path("public")).to_grade
     assert regrade.work == PATCH.encode()
 
 

@@ -46,7 +46,7 @@ def test_every_command_takes_the_common_flags(command):
     task(cwe=["CWE-22"])
     common = ("--tasks-dir", "tasks", "--results-dir", "out", "--sandbox", "bubblewrap")
     ran = repair(*command.split(), *common, "--cwe", "79", "--published-after", "2026-01-01")
-    assert (ran.code, ran.said) == (1, "Error: tasks: no task matches --cwe and --published-after.\n")
+    assert (ran.code, ran.said) == (1, "Error: No task matches --cwe and --published-after.\n")
 
 
 @pytest.mark.parametrize(

@@ -15,11 +15,18 @@ from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import StrPath
 from vulnmark.models.messages import Model
 from vulnmark.report.load import loading
-from vulnmark.report.load.outcomes import Outcome
+from vulnmark.report.load.outcomes import Outcome, Track
 from vulnmark.report.render.files import write_charts, write_report
 from vulnmark.report.render.text import render_changes, render_summary, render_text
 from vulnmark.report.share import PAGE, write_shared
-from vulnmark.report.stats.changes import Change, RecallChange, cautions, changes_between, recall_changes
+from vulnmark.report.stats.changes import (
+    Change,
+    RecallChange,
+    cautions,
+    changes_between,
+    recall_changes,
+    sets_compared,
+)
 from vulnmark.report.stats.summary import FORMAT_VERSION, Report, build_report, render_json
 from vulnmark.runs.options import day_of, path_or_none
 from vulnmark.runs.progress import LOG_ONLY, Progress
@@ -39,6 +46,7 @@ class Result:
     """The suite's name, or the prompt type."""
     scope: str | None = None
     """What a review case shows. One whose scope is `memory` measures recall, and belongs in no pass rate."""
+    language: str | None = None
     repeat: int
     status: str
     """`completed`, or the kind of error."""
@@ -114,10 +122,12 @@ class Compared:
     warnings: list[str]
     recall: list[RecallChange]
     """What each model recalls on the two sides. It is never a failure."""
+    sets: dict[Track, dict[str, list[str]]]
+    """By track, the task sets of the `old` and the `new` results."""
 
     def text(self) -> str:
         """What `vulnmark compare` prints."""
-        return render_changes(self.changes, self.recall)
+        return render_changes(self.changes, self.recall, self.sets)
 
     def json(self) -> str:
         """What `vulnmark compare --json` prints."""
@@ -148,7 +158,9 @@ def compare_results(
         changes = changes_between(before, after, contestants)
     warnings = [*dict.fromkeys([*before.warnings, *after.warnings]), *cautions(changes, after, contestants)]
     failures = [reason for each in changes for reason in each.failures()]
-    return Compared(changes, failures, warnings, recall_changes(before, after, contestants))
+    return Compared(
+        changes, failures, warnings, recall_changes(before, after, contestants), sets_compared(before, after)
+    )
 
 
 def make_charts(

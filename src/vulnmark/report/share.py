@@ -188,7 +188,8 @@ class _Sharer:
             self._counts["attempt"] += 1
             yield f"{name}{copy}.json", json.dumps(result, indent=1) + "\n"
         lines = [
-            json.dumps({"format_version": FORMAT_VERSION, **who[label], **plan._asdict()}) + "\n"
+            json.dumps({"format_version": FORMAT_VERSION, **who[label], **plan._asdict()}, default=vars)
+            + "\n"
             for label, held in plans.items()
             for plan in held
         ]
@@ -268,6 +269,7 @@ def _answer(answer: ReviewOutcome, who: Json) -> Json:
         "scope": answer.scope and _code(answer.scope),
         "task_id": answer.task_id and _public(answer.task_id),
         "pair_id": answer.pair_id and _public_id(answer.pair_id),
+        "language": answer.language and _code(answer.language),
         "cluster": prompt_key(answer.cluster),
         "published": answer.published and answer.published.isoformat(),
     }
@@ -327,7 +329,12 @@ def _attempt(attempt: RepairOutcome, who: Json) -> Json:
         "solved": attempt.passed,
         "failure": attempt.cause if attempt.completed and attempt.cause in get_args(Failure) else None,
         "cost_usd": attempt.cost_usd,
-        "task": {"cwe": attempt.cwe, "cvss": attempt.cvss, "published": published},
+        "task": {
+            "cwe": attempt.cwe,
+            "cvss": attempt.cvss,
+            "published": published,
+            "language": attempt.language and _code(attempt.language),
+        },
         "task_digest": attempt.grading,
         "graded_by": attempt.graded_by and _code(attempt.graded_by),
         # A reason may quote a patch that is left out.

@@ -63,6 +63,11 @@ class _BubblewrapFirst:
         return self._docker if environment.sandbox == self._docker.name else self._bubblewrap
 
 
+def uses_host_runtimes(sandbox: Sandbox) -> bool:
+    """Docker's images bring their own."""
+    return not isinstance(sandbox, Docker)
+
+
 def local_sandbox(choice: SandboxChoice, cache: Path) -> Sandbox:
     parent_image = choice.base_image or os.environ.get("VULNMARK_BASE_IMAGE", "").strip()
     docker = Docker(cache, parent_image, not choice.skip_build, not choice.skip_base)

@@ -16,7 +16,7 @@ from vulnmark.files import validated
 from vulnmark.limits import MIB
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
-from vulnmark.sandbox.choose import SandboxChoice, local_sandbox
+from vulnmark.sandbox.choose import SandboxChoice, local_sandbox, uses_host_runtimes
 from vulnmark.sandbox.contract import (
     BuildError,
     Caps,
@@ -297,12 +297,43 @@ async def open_builder(choice: SandboxChoice, tasks: Sequence[Task]) -> AsyncIte
     cache = cache_folder()
     choice = replace(choice, secret_folders=sorted({task.folder.parent for task in tasks}))
     if choice.cluster is None:
-        yield Builder(await asyncio.to_thread(local_sandbox, choice, cache), cache)
+        local = await asyncio.to_thread(local_sandbox, choice, cache)
+        if uses_host_runtimes(local):
+            await asyncio.to_thread(_check_runtimes, tasks, cache)
+        yield Builder(local, cache)
         return
     with needs_extra("cluster", "--cluster"):
         from vulnmark.sandbox.cluster.sandbox import open_cluster
     async with open_cluster(choice.cluster, choice, cache) as sandbox:
         yield Builder(sandbox, cache)
+
+
+def _check_runtimes(tasks: Sequence[Task], cache: Path) -> None:
+    """Refuse a selection of which one language cannot run here, before the rest is built and paid for."""
+    languages = sorted({task.language for task in tasks})
+    for language in languages if len(languages) > 1 else ():
+        problem = None
+        for task in (task for task in tasks if task.language == language):
+            if not (problem := _missing_runtime(task, cache)):
+                break
+        if problem:
+            others = " or ".join(f"--language {each}" for each in languages if each != language)
+            raise VulnmarkError(
+                f"The selected {language} tasks cannot run here: {problem}\nTo leave them out, add {others}."
+            )
+
+
+def _missing_runtime(task: Task, cache: Path) -> str | None:
+    try:
+        source = next(iter(archives_of(task, cache)), None)
+        runtime = ecosystem_of(task.meta).builds.recipe_for(task, source).runtime
+    except VulnmarkError:
+        return None  # Its build will say what is wrong with this one task.
+    try:
+        runtime.find(runtime.versions)
+    except VulnmarkError as error:
+        return str(error)
+    return None
 
 
 def _compare_with_last_build(built: BuiltTask) -> None:

@@ -152,7 +152,7 @@ def select_tasks(
     notify: Callable[[str], None] = LOG_ONLY.notice,
     among: Collection[str] | None = None,
 ) -> list[Task]:
-    """Those that `ids` names, else all or those `among`. One that cannot be read is left out, unless named."""
+    """Those that `ids` names, else all or those `among`. An unreadable one is left out, unless named."""
     folders = [folders] if isinstance(folders, Path) else folders
     available = task_folders(folders)
     wanted = _resolved(ids, available) or [name for name in available if among is None or name in among]

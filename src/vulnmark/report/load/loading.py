@@ -39,6 +39,7 @@ from vulnmark.report.wording import counted, listed
 from vulnmark.review.results.outputs import manifest_path
 from vulnmark.review.results.records import read_records
 from vulnmark.runs.options import as_list
+from vulnmark.tasks.task import TaskSet
 
 
 def load_results(
@@ -130,7 +131,10 @@ class _Reader:
         """Add what the manifest says was planned, and tell whether it says anything."""
         about, options = mapping(manifest.get("suite")), mapping(manifest.get("options"))
         suite = suite_of(str(about.get("name") or UNKNOWN), str(about.get("sha256") or ""))
-        if mapping(mapping(about.get("metadata")).get("cve_generation")).get("scope") == MEMORY:
+        generation = mapping(mapping(about.get("metadata")).get("cve_generation"))
+        if task_set := _task_set(generation):
+            self.found.suite_sets[suite] = task_set
+        if generation.get("scope") == MEMORY:
             self.found.memory_suites.add(suite)
         plans = [
             (
@@ -198,4 +202,10 @@ def _task_plan(planned: Json) -> TaskPlan:
     tasks, prompt_types = (
         tuple(map(str, as_list(planned.get(key) or []))) for key in ("tasks", "prompt_types")
     )
-    return TaskPlan(tasks, prompt_types, int(amount(planned.get("repeats")) or 1))
+    return TaskPlan(tasks, prompt_types, int(amount(planned.get("repeats")) or 1), _task_set(planned))
+
+
+def _task_set(holder: Json) -> TaskSet | None:
+    stored = mapping(holder.get("task_set"))
+    version, size = (int(amount(stored.get(key)) or 0) for key in ("version", "size"))
+    return TaskSet(str(stored["name"]), version, size) if stored.get("name") else None

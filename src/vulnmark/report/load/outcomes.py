@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from vulnmark.review.suite.format import read_day
 from vulnmark.runs.contestants import Contestant
+from vulnmark.tasks.task import TaskSet
 
 T = TypeVar("T")
 KeyT = TypeVar("KeyT", bound=Hashable)
@@ -54,6 +55,7 @@ class TaskPlan(NamedTuple):
     tasks: tuple[str, ...]
     prompt_types: tuple[str, ...]
     repeats: int
+    task_set: TaskSet | None = None
 
 
 class Hits(NamedTuple):
@@ -109,6 +111,7 @@ class Outcome:
     """A digest of the model's work, which no regrade changes."""
     is_shared: bool
     """Written by `report --share`, so it lacks its texts."""
+    language: str | None = field(default=None, kw_only=True)
 
 
 OutcomeT = TypeVar("OutcomeT", bound=Outcome)
@@ -175,6 +178,8 @@ class Results:
     """The `group` of each suite's outcomes. Versions of one suite share it, and namesakes do not."""
     memory_suites: set[Suite] = field(default_factory=set)
     """Those whose manifest says that they test memory, which is known before any case is answered."""
+    suite_sets: dict[Suite, TaskSet] = field(default_factory=dict)
+    """The set that a suite's tasks were chosen from, where its manifest says so."""
     files: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

@@ -84,6 +84,7 @@ class _Case(NamedTuple):
     rubric_quality: str
     label: str
     pair_id: str | None
+    language: str | None
 
 
 class AnswerReader:
@@ -158,6 +159,7 @@ class AnswerReader:
             _judge_costs(get("judge_calls")),
             bool(latency),
             hits,
+            language=case.language,
         )
 
     def _case(self, record: Json, metadata: Json, shared: Json, line: int) -> _Case:
@@ -199,7 +201,12 @@ class AnswerReader:
             rubric_quality=quality,
             label=_label(metadata, quality),
             pair_id=pair_id,
+            language=_language(metadata.get("language")),
         )
+
+
+def _language(stored: object) -> str | None:
+    return name_of(str(stored or "").strip().lower())
 
 
 def _judging(scores: object) -> tuple[Json, tuple[str, ...]]:
@@ -366,6 +373,8 @@ def repair_outcome(
         line=line,
         fingerprint=attempt_fingerprint(document),
         is_shared=bool(shared),
+        # Results from before there was a second language do not name theirs.
+        language=_language(facts.language) or "python",
         package=facts.package,
         cwe=tuple(dict.fromkeys(map(normalise_cwe, facts.cwe))),
         cvss=facts.cvss,

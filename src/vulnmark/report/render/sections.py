@@ -45,6 +45,7 @@ def sections(report: Report) -> Iterator[Section]:
 def _track(key: Track, track: ReviewSummary | RepairSummary, report: Report, own: Iterable[Table]) -> Section:
     tables = [
         *_rate_tables(track),
+        _languages(key, track),
         *own,
         _cutoff(key, track, report),
         _repeats(track),
@@ -53,7 +54,12 @@ def _track(key: Track, track: ReviewSummary | RepairSummary, report: Report, own
         _comparisons(track),
     ]
     if limited := report.memory and getattr(report.memory.not_recalled, key):
-        again = [*_rate_tables(limited), _cutoff(key, limited, report), _repeats(limited)]
+        again = [
+            *_rate_tables(limited),
+            _languages(key, limited),
+            _cutoff(key, limited, report),
+            _repeats(limited),
+        ]
         tables += [
             _not_recalled(table) for table in [_rates(key, limited), *again] if table.key != "together"
         ]
@@ -75,6 +81,10 @@ def _rate_tables(track: ReviewSummary | RepairSummary) -> Iterator[Table]:
     return _review_tables(track) if isinstance(track, ReviewSummary) else _repair_tables(track)
 
 
+def _languages(key: Track, track: TrackSummary) -> Table:
+    return _breakdown(track, "by_language", "Languages", "Language", track.by_language, MEASURES[key])
+
+
 def _cutoff(key: Track, track: TrackSummary, report: Report) -> Table:
     note = f"Before is published on or before {report.cutoff}."
     title = "Before and after the cut-off"
@@ -91,11 +101,19 @@ def _methods(methods: Methods) -> Iterator[Table]:
     note = f"This report was made by vulnmark {methods.vulnmark_version}."
     yield Table("contestants", "Contestants", list(map(Column, titles)), rows, note, "Track", prose=True)
     rows = [
-        Row(each.name, [each.size, ", ".join(digest[:16] for digest in each.digests) or UNKNOWN], track)
+        Row(
+            each.name,
+            [
+                each.size,
+                ", ".join(digest[:16] for digest in each.digests) or UNKNOWN,
+                ", ".join(each.sets) or "-",
+            ],
+            track,
+        )
         for track, about in methods.tracks.items()
         for each in about.material
     ]
-    columns = [Column("Size"), Column("Digest")]
+    columns = [Column("Size"), Column("Digest"), Column("Set")]
     yield Table("material", "Suites and tasks", columns, rows, "", "Track", row_title="Name", prose=True)
 
 

@@ -1,7 +1,7 @@
 """Text for a terminal: the whole report, its short summary, and a comparison."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 
 import rich.table
@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from vulnmark.report import wording
-from vulnmark.report.load.outcomes import grouped
+from vulnmark.report.load.outcomes import Track, grouped
 from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL, NOT_MEASURED, NOT_RECALLED
 from vulnmark.report.render.sections import LEGEND, sections
 from vulnmark.report.render.tables import Leaderboard, Section, Table
@@ -66,10 +66,19 @@ def _brief_recall(table: Table) -> list[str]:
     return [table.title, *_aligned(table.header(), list(map(table.cells, table.rows)), left=1), table.note]
 
 
-def render_changes(changes: Sequence[Change], recall: Sequence[RecallChange]) -> str:
+def render_changes(
+    changes: Sequence[Change], recall: Sequence[RecallChange], sets: Mapping[Track, Mapping[str, list[str]]]
+) -> str:
     header = ["Track", "Contestant", "Shared", "Old", "New", "Change", "Corrected p", "Finding"]
     header += ["Old cost", "New cost", "Change on shared"]
     blocks = [_aligned(header, list(map(_change, changes)), left=2)] if changes else []
+    blocks.append(
+        [
+            wording.one_line(f"Task set of the {side} {track} results: {', '.join(names) or 'none'}")
+            for track, sides in sets.items()
+            for side, names in sides.items()
+        ]
+    )
     rows = [
         [
             each.track,

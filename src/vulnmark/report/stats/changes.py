@@ -8,6 +8,7 @@ from statistics import fmean
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.report.load.outcomes import TRACKS, Outcome, Results, Track, grouped
 from vulnmark.report.stats.memory import Recall, flaws_not_recalled, recall_by_model, without_memory
+from vulnmark.report.stats.methods import set_names
 from vulnmark.report.stats.ranking import Coverage, coverage, total
 from vulnmark.report.stats.rates import Cost, Rate, ScoreSheet, per, spending
 from vulnmark.report.stats.statistics import SIGNIFICANCE, holm
@@ -123,6 +124,12 @@ def changes_between(old: Results, new: Results, names: Sequence[str] | None = No
     if not found and not old_recall:
         raise VulnmarkError("The old results are empty, so there is nothing to compare with.")
     return list(_decided(found))
+
+
+def sets_compared(old: Results, new: Results) -> dict[Track, dict[str, list[str]]]:
+    """For each track that names any, the task sets of the two sides."""
+    sides = {track: {"old": set_names(old, track), "new": set_names(new, track)} for track in TRACKS}
+    return {track: each for track, each in sides.items() if any(each.values())}
 
 
 def recall_changes(old: Results, new: Results, names: Sequence[str] | None = None) -> list[RecallChange]:

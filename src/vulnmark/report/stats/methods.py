@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-from vulnmark.report.load.outcomes import TRACKS, Entry, Outcome, Results, Track, grouped, moment
+from vulnmark.report.load.outcomes import TRACKS, Entry, Outcome, Results, TaskPlan, Track, grouped, moment
+from vulnmark.report.wording import counted
 from vulnmark.review.plan import prompt_key
 from vulnmark.review.results.records import key_of
+from vulnmark.tasks.task import TaskSet
 from vulnmark.version import __version__
 
 WITHHELD = "withheld, sha256 "
@@ -38,6 +40,8 @@ class Material:
     size: int
     """The cases or tasks that have a result."""
     digests: list[str]
+    sets: list[str]
+    """Those that the tasks were chosen from, each with its version."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,12 @@ def _setup(entry: Entry, outcomes: Sequence[Outcome]) -> Setup:
 
 def _suites(results: Results) -> list[Material]:
     return [
-        Material(label, len({each.id for each in answers}), _distinct(each.suite.digest for each in answers))
+        Material(
+            label,
+            len({each.id for each in answers}),
+            _distinct(each.suite.digest for each in answers),
+            _described(results.suite_sets.get(each) for each in {answer.suite for answer in answers}),
+        )
         for label, answers in sorted(grouped(results.review, attrgetter("group")).items())
     ]
 
@@ -99,7 +108,19 @@ def _task_set(results: Results) -> list[Material]:
     """The digest covers each task's id and all that its grading depends on."""
     versions = sorted({(each.id, each.grading or "") for each in results.repair})
     digests = [key_of(versions)] if any(digest for _, digest in versions) else []
-    return [Material("tasks", len(dict(versions)), digests)] if versions else []
+    return [Material("tasks", len(dict(versions)), digests, set_names(results, "repair"))] if versions else []
+
+
+def set_names(results: Results, track: Track) -> list[str]:
+    """The sets that a track's runs chose their tasks from."""
+    if track == "review":
+        return _described(results.suite_sets.values())
+    plans = (plan for entry in results.entries[track].values() for plan in entry.plans)
+    return _described(plan.task_set for plan in plans if isinstance(plan, TaskPlan))
+
+
+def _described(sets: Iterable[TaskSet | None]) -> list[str]:
+    return _distinct(f"{each} ({counted(each.size, 'task')})" for each in sets if each)
 
 
 def _distinct(names: Iterable[str | None]) -> list[str]:

@@ -55,6 +55,8 @@ class TrackSummary:
     advice: list[str]
     """What the user can do about failures and errors that a setting or a provider caused."""
     by_cutoff: Breakdown
+    by_language: Breakdown
+    """Empty unless there are several."""
 
 
 def in_order(
@@ -78,7 +80,11 @@ def limited(held: dict[str, list[OutcomeT]], flaws: Flaws | None) -> dict[str, l
 def summarise_track(
     standings: list[Standing], by_model: Mapping[str, Sequence[Outcome]], cutoff: date | None
 ) -> TrackSummary:
+    languages = {each.language for outcomes in by_model.values() for each in outcomes} - {None}
     return TrackSummary(
+        by_language=breakdown(by_model, lambda each: [each.language or UNKNOWN])
+        if len(languages) > 1
+        else {},
         leaderboard=standings,
         comparisons=compare_models(by_model),
         repeats=[row for model, outcomes in by_model.items() for row in _repeats(model, outcomes)],

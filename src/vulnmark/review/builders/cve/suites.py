@@ -22,6 +22,7 @@ from vulnmark.review.suite.redaction import redact_code
 from vulnmark.review.suite.sources import is_open_to_review, source_text
 from vulnmark.tasks.ecosystems.registry import ecosystem_of, syntax_of
 from vulnmark.tasks.line_edits import hunks_between, lines_of, replace_all
+from vulnmark.tasks.sets import set_of
 from vulnmark.tasks.task import select_tasks
 
 _STATED_VERSION = re.compile(rb"""^\s*"?_*version_*"?\s*[=:]\s*["'](\d[\w.+!-]*)["']""", re.MULTILINE)
@@ -59,13 +60,15 @@ def write_cve_suites(
             selection.left_out["task: its fix changes no code that was there before"].append(own.task.id)
         else:
             selection.cases += _pair(own, neighbours, scope, max_turns)
+    task_set = set_of([source.task for source in ordered])
+    about_set = {"task_set": vars(task_set)} if task_set else {}
     return cases.write_suites(
         selection,
         output,
         assumption_at(scope, assumption),
         lambda each: _suite_name(scope, each),
         "cve_generation",
-        {"tasks": [source.task.id for source in ordered], "scope": scope},
+        {"tasks": [source.task.id for source in ordered], "scope": scope, **about_set},
     )
 
 
