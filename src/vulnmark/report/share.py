@@ -186,7 +186,7 @@ class _Sharer:
             taken[name.lower()] += 1
             copy = f"+{taken[name.lower()]}" * (taken[name.lower()] > 1)
             self._counts["attempt"] += 1
-            yield f"{name}{copy}.json", json.dumps(result, indent=1) + "\n"
+            yield f"{name}{copy}.json", json.dumps(result, indent=1, default=vars) + "\n"
         lines = [
             json.dumps({"format_version": FORMAT_VERSION, **who[label], **plan._asdict()}, default=vars)
             + "\n"
