@@ -1,15 +1,18 @@
 """From an answer's text to its hits."""
 
+import asyncio
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 
 from vulnmark.files import bundled
 from vulnmark.review.baselines.models import shotgun
 from vulnmark.review.builders.file_pairs import FixedFile, file_pair
 from vulnmark.review.findings.flaw_classes import cwe_numbers
 from vulnmark.review.findings.parsing import parse_answer
-from vulnmark.review.grading.scorers import findings_in
+from vulnmark.review.grading.scorers import findings_in, run_scorers
 from vulnmark.review.suite.format import Case, Flaw, Place
 from vulnmark.tasks.task import select_tasks
 
@@ -179,3 +182,21 @@ def test_a_pair_in_a_language_with_no_outline_is_placed_by_its_changed_lines():
 
     assert vulnerable.flaws[0].places == fixed.flaws[0].places == [Place(file="a.go", lines=(25, 35))]
     assert [code.path for code in vulnerable.code] == ["a.go"]
+
+
+BLIND = yaml.safe_load(Path(__file__).with_name("blind_answers.yml").read_text())
+
+
+@pytest.mark.parametrize("sample", BLIND, ids=lambda sample: f"{sample['scope']}-{sample['id']}")
+def test_a_blind_answer_scores_as_it_was_labelled(sample):
+    case = Case(
+        id=sample["id"],
+        prompt="p",
+        code_files=[] if sample["scope"] == "memory" else ["a"],
+        source_paths=["a"] if sample["scope"] in ("file", "repo") else [],
+        flaws=sample["flaws"],
+        scorers=[{"type": "finding", "value": sample["scorer"]}],
+        metadata={"scope": sample["scope"]},
+    )
+    [score] = asyncio.run(run_scorers(case, sample["answer"], "unclear"))
+    assert score["passed"] == sample["is_right"]
