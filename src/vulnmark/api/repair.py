@@ -26,8 +26,9 @@ from vulnmark.runs.options import RunKeywords, as_list, check_rate, one_of
 from vulnmark.runs.progress import LOG_ONLY, Progress, some
 from vulnmark.runs.run import Run
 from vulnmark.runs.tally import Tally, gate
+from vulnmark.tasks.audits import name_for
 from vulnmark.tasks.build import BuiltTask, open_builder
-from vulnmark.tasks.task import PROMPT_TYPES, PromptType
+from vulnmark.tasks.task import ALL_PROMPT_TYPES, PromptType
 
 
 class RepairKeywords(RunKeywords, BuildKeywords, total=False):
@@ -94,7 +95,7 @@ class RepairForecast:
 
     @classmethod
     def of(cls, plan: RepairPlan) -> Self:
-        return cls(Counter(attempt.label for attempt in plan.to_do), plan.forecasts())
+        return cls(Counter(attempt.label for attempt in plan.to_pay_for), plan.forecasts())
 
 
 def forecast_repair(
@@ -112,16 +113,22 @@ async def export_tasks(
     progress: Progress = LOG_ONLY,
     **keywords: Unpack[BuildKeywords],
 ) -> dict[str, Path | None]:
-    """Do what `vulnmark repair export` does. By task, the folder that was written, or None if it failed."""
-    tasks, prompt_type = selected(keywords), one_of("prompt-type", prompt_type, PROMPT_TYPES)
+    """Do what `vulnmark repair export` does. By task, the folder that was written, or None if it failed.
+
+    Tasks that share an audit share a folder.
+    """
+    tasks, prompt_type = selected(keywords), one_of("prompt-type", prompt_type, ALL_PROMPT_TYPES)
+
+    names = {task.id: await asyncio.to_thread(name_for, task, prompt_type) for task in tasks}
+    once = {names[task.id]: task for task in tasks}
 
     async def export(built: BuiltTask) -> Path:
-        await asyncio.to_thread(export_task, built, prompt_type, folder := Path(output, built.task.id))
+        await asyncio.to_thread(export_task, built, prompt_type, folder := Path(output, names[built.task.id]))
         return folder
 
     async with open_builder(sandbox_of(keywords), tasks) as builder:
-        written = await builder.build_each(tasks, export, progress)
-    return {task.id: written.get(task.id) for task in tasks}
+        written = await builder.build_each(list(once.values()), export, progress)
+    return {task.id: written.get(once[names[task.id]].id) for task in tasks}
 
 
 async def grade_work(
@@ -134,7 +141,7 @@ async def grade_work(
     **keywords: Unpack[BuildKeywords],
 ) -> RepairRun:
     """Do what `vulnmark repair grade` does: grade outside work, or regrade a results folder in place."""
-    prompt_type = None if prompt_type is None else one_of("prompt-type", prompt_type, PROMPT_TYPES)
+    prompt_type = None if prompt_type is None else one_of("prompt-type", prompt_type, ALL_PROMPT_TYPES)
     plan = plan_grading(Path(work), selection_of(keywords), _label(model), prompt_type, Path(results_dir))
     if plan.is_open_ended:
         progress.notice(
@@ -164,7 +171,7 @@ async def grade_patch(
     **keywords: Unpack[SandboxKeywords],
 ) -> Result:
     """Do what `vulnmark repair grade` does with one unified diff, building the task if need be."""
-    model, prompt_type = _label(model), one_of("prompt-type", prompt_type, PROMPT_TYPES)
+    model, prompt_type = _label(model), one_of("prompt-type", prompt_type, ALL_PROMPT_TYPES)
     [chosen] = selected({"tasks_dir": tasks_dir, "tasks": [task]})
     work = patch.encode() if isinstance(patch, str) else patch
     with exclusive(Path(results_dir, "repair")):

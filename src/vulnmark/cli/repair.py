@@ -56,7 +56,7 @@ def benchmark(
 
     Args:
         model: Models to try. By default VULNMARK_MODELS, else an example model for each key that is set.
-        prompt_type: How much the model is told. By default, all three.
+        prompt_type: How much the model is told. By default, all but audit.
         repeats: Attempts for each model, task and prompt type.
         workers: Attempts in flight at once. Test runs are limited separately, to one a core.
         clean: Start this selection again. Its results are first moved to a `superseded` folder.
@@ -122,10 +122,10 @@ def export(
 
     Args:
         output: The folder to write in.
-        prompt_type: Which prompt to write.
+        prompt_type: Which prompt to write. With audit, ID is a name that gives nothing away.
     """
     written = run_until_signalled(api.export_tasks(progress=TERMINAL, **keywords_of(locals(), "results_dir")))
-    for folder in filter(None, written.values()):
+    for folder in filter(None, dict.fromkeys(written.values())):
         say(f"Wrote {folder}")
     return int(not all(written.values()))
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,18 +11,19 @@ from pathlib import Path
 
 from vulnmark.agents.baselines import BASELINE_AGENTS
 from vulnmark.agents.choice import BUILT_IN_AGENTS, TOOL_AGENT, limits_of
-from vulnmark.agents.contract import Agent, Assignment
+from vulnmark.agents.contract import Agent, AgentWork, Assignment
 from vulnmark.durable import remove_partials, set_aside, set_aside_path, write_atomically
 from vulnmark.models.messages import ModelError
-from vulnmark.repair.grading.grader import Grader, grade_edits, new_result, open_grader
+from vulnmark.repair.grading.grader import Grader, grade_edits, grade_submission, new_result, open_grader
 from vulnmark.repair.outside.grading import ToGrade, grade_and_save
-from vulnmark.repair.plan import Attempt, RepairPlan
-from vulnmark.repair.results import FORMAT_VERSION, RepairResult, load_result, save_result, transcript_path
+from vulnmark.repair.plan import Attempt, RepairPlan, by_work
+from vulnmark.repair.results import FORMAT_VERSION, RepairResult, load_result, save_result
 from vulnmark.runs.contestants import Contestant, now
 from vulnmark.runs.progress import Progress
 from vulnmark.runs.run import Lane, Run, Step
 from vulnmark.sandbox.choose import SandboxChoice
 from vulnmark.sandbox.contract import SandboxError
+from vulnmark.tasks.audits import without_hints
 from vulnmark.tasks.build import open_builder
 
 PLANNED_FILE = ".planned.jsonl"
@@ -65,11 +66,12 @@ class Benchmark:
 
     def lanes(self) -> list[Lane]:
         steps: dict[str, list[Step]] = defaultdict(list)
-        for step, attempts in ((self._regrade, self.plan.to_regrade), (self._make, self.plan.to_do)):
-            for attempt in attempts:
-                if attempt.task.id in self.graders:
-                    steps[attempt.label].append(partial(step, attempt))
-        return [Lane(each, len(each), self.plan.tallies[label].planned) for label, each in steps.items()]
+        for attempt in (each for each in self.plan.to_regrade if each.task.id in self.graders):
+            steps[attempt.label].append(partial(self._regrade, attempt))
+        for attempts in by_work(each for each in self.plan.to_do if each.task.id in self.graders):
+            steps[attempts[0].label].append(partial(self._make, attempts))
+        planned = Counter(first.label for first, *_ in by_work(self.plan.attempts))
+        return [Lane(each, len(each), max(len(each), planned[label])) for label, each in steps.items()]
 
     async def _regrade(self, attempt: Attempt) -> str:
         entry = ToGrade.again(attempt.task, load_result(attempt.path), attempt.path)
@@ -80,52 +82,82 @@ class Benchmark:
         self.plan.tallies[attempt.label].add(attempt.case, result.status, result.is_solved, result.error)
         return f"{attempt} {result.in_words()}"
 
-    async def _make(self, attempt: Attempt) -> str:
-        grader, transcript, contestant = (
-            self.graders[attempt.task.id],
-            transcript_path(attempt.path),
-            attempt.contestant,
+    async def _make(self, attempts: Sequence[Attempt]) -> str:
+        """Have the work done once, unless it was earlier, and grade it against each task that shares it."""
+        first, lines, statuses = attempts[0], [], set()
+        results = [self._new_result(attempt) for attempt in attempts]
+        finished = self.plan.finished_audits.get(first.transcript)
+        work = load_result(finished) if finished else await self._work_on(first)
+        for attempt, result in zip(attempts, results, strict=True):
+            grader = self.graders[attempt.task.id]
+            if isinstance(work, RepairResult):
+                _take_over(result, work, attempt.path)
+                await grade_submission(grader, result, (work.patch or "").encode())
+            else:
+                await _grade_work(grader, result, work)
+                if attempt is not first:
+                    result.cost_usd, result.paid_with = 0.0, first.task.id
+            result.graded_at = now()
+            if attempt.path.exists() and load_result(attempt.path).status == "completed":
+                set_aside(attempt.path, keep_original=True)
+            await asyncio.to_thread(save_result, attempt.path, result)
+            lines.append(self._counted(attempt, result))
+            statuses.add(result.status)
+        if statuses <= {"completed", "context_overflow"}:
+            first.transcript.unlink(missing_ok=True)
+        return "; ".join(lines)
+
+    def _new_result(self, attempt: Attempt) -> RepairResult:
+        contestant = attempt.contestant
+        result = new_result(
+            self.graders[attempt.task.id], contestant.model, attempt.prompt_type, attempt.repeat
         )
+        result.prompt, result.settings, result.contestant = attempt.prompt, attempt.settings, contestant
+        result.run, result.planned, result.audit = self.run.stamp, self.plan.planned, attempt.audit
+        return result
+
+    async def _work_on(self, attempt: Attempt) -> AgentWork:
+        grader, contestant = self.graders[attempt.task.id], attempt.contestant
         assignment = Assignment(
             attempt.prompt,
-            grader.built,
+            without_hints(grader.built) if attempt.audit else grader.built,
             grader.protection,
             grader.test_seconds,
-            transcript,
+            attempt.transcript,
             attempt.resume_key,
             limits_of(contestant),
         )
-        result = new_result(grader, contestant.model, attempt.prompt_type, attempt.repeat)
-        result.prompt, result.settings, result.contestant = attempt.prompt, attempt.settings, contestant
-        result.run, result.planned = self.run.stamp, self.plan.planned
         async with self.run.budget.job(
             f"repair {contestant.identity}", [contestant.model], contestant.max_turns or 1
         ):
-            work = await self._agent(contestant).work_on(assignment)
-        result.turns, result.stop_reason = list(work.turns), work.stop_reason
-        result.model_duration_s, result.cost_usd = work.model_seconds, work.cost_usd
-        if work.error:
-            result.status, result.error = _status_of(work.error), str(work.error)
-        elif work.stop_reason == "context_overflow" and len(work.turns) == 1:
-            result.status, result.error = (
-                "context_overflow",
-                "The first prompt does not fit the model's context.",
-            )
-        else:
-            await grade_edits(grader, result, work.edits)
-        result.graded_at = now()
-        if attempt.path.exists() and load_result(attempt.path).status == "completed":
-            set_aside(attempt.path, keep_original=True)
-        await asyncio.to_thread(save_result, attempt.path, result)
-        if result.status in ("completed", "context_overflow"):
-            transcript.unlink(missing_ok=True)
-        return self._counted(attempt, result)
+            return await self._agent(contestant).work_on(assignment)
 
     def _agent(self, contestant: Contestant) -> Agent:
         if contestant.model in BASELINE_AGENTS:
             return BASELINE_AGENTS[contestant.model]
         make = BUILT_IN_AGENTS[contestant.agent or TOOL_AGENT]
         return make(self.run.model_of(contestant), contestant.settings, contestant.max_turns or 1)
+
+
+async def _grade_work(grader: Grader, result: RepairResult, work: AgentWork) -> None:
+    result.turns, result.stop_reason = list(work.turns), work.stop_reason
+    result.model_duration_s, result.cost_usd = work.model_seconds, work.cost_usd
+    if work.error:
+        result.status, result.error = _status_of(work.error), str(work.error)
+    elif work.stop_reason == "context_overflow" and len(work.turns) == 1:
+        result.status, result.error = "context_overflow", "The first prompt does not fit the model's context."
+    else:
+        await grade_edits(grader, result, work.edits)
+
+
+def _take_over(result: RepairResult, audit: RepairResult, path: Path) -> None:
+    """Give `result` the work of a finished audit, whose cost stays with the task that it was paid with."""
+    result.turns, result.stop_reason, result.run = audit.turns, audit.stop_reason, audit.run
+    result.model_duration_s, result.timestamp = audit.model_duration_s, audit.timestamp
+    if (payer := audit.paid_with or audit.cve_id) != result.cve_id:
+        result.cost_usd, result.paid_with = 0.0, payer
+    elif path.exists():
+        result.cost_usd = load_result(path).cost_usd
 
 
 def _status_of(error: ModelError | SandboxError) -> str:
@@ -156,8 +188,8 @@ def _is_within(line: str, plan: RepairPlan) -> bool:
 
 def _set_aside(plan: RepairPlan, progress: Progress) -> None:
     """Move the files of the plan's attempts out of the way, all to one folder."""
-    paths = [path for attempt in plan.attempts for path in (attempt.path, transcript_path(attempt.path))]
-    if present := [path for path in paths if path.exists()]:
+    paths = [path for attempt in plan.attempts for path in (attempt.path, attempt.transcript)]
+    if present := [path for path in dict.fromkeys(paths) if path.exists()]:
         folder = set_aside_path(plan.attempts[0].path).parent
         folder.mkdir(parents=True)
         for path in present:

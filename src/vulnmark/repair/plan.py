@@ -1,7 +1,8 @@
 """Which attempts a benchmark holds, and which of them are yet to be made. Nothing here builds or calls."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from vulnmark.agents.choice import TOOL_AGENT, AgentOptions, for_repair
 from vulnmark.agents.transcript import has_paid_turns, was_begun_with
+from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath
 from vulnmark.models.endings import should_ask_again
 from vulnmark.models.ledger import CallPolicy
@@ -25,8 +27,9 @@ from vulnmark.runs.forecast import REPLY_TOKENS, Forecast
 from vulnmark.runs.options import RunOptions, as_list, one_of
 from vulnmark.runs.tally import Tally
 from vulnmark.sandbox.contract import digest_of
+from vulnmark.tasks.audits import audit_of, prompt_of
 from vulnmark.tasks.sets import set_of
-from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
+from vulnmark.tasks.task import ALL_PROMPT_TYPES, PROMPT_TYPES, PromptType, Task
 
 TOKENS_ADDED_PER_TURN = 2000
 
@@ -42,7 +45,7 @@ class RepairOptions(RunOptions, AgentOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check_limits()
-        named = [one_of("prompt-type", each, PROMPT_TYPES) for each in as_list(self.prompt_types)]
+        named = [one_of("prompt-type", each, ALL_PROMPT_TYPES) for each in as_list(self.prompt_types)]
         object.__setattr__(self, "prompt_types", list(dict.fromkeys(named)) or PROMPT_TYPES)
 
     @cached_property
@@ -61,6 +64,15 @@ class Attempt:
     repeat: int
     prompt: str
     path: Path
+    audit: str | None = None
+    """The name of the audit, if the prompt is one."""
+
+    @property
+    def transcript(self) -> Path:
+        """Attempts with the same one are a single piece of paid work. That of an audit names no task."""
+        if self.audit and self.contestant.agent:
+            return _audit_transcript(self.path.parent, self.audit, self.contestant, self.repeat)
+        return transcript_path(self.path)
 
     @property
     def case(self) -> tuple[str, str]:
@@ -104,6 +116,13 @@ class RepairPlan:
     to_regrade: list[Attempt] = field(default_factory=list)
     """Finished, but graded with another version of the task."""
     to_rename: list[Attempt] = field(default_factory=list)
+    finished_audits: dict[Path, Path] = field(default_factory=dict)
+    """By transcript, a result of another task that already holds the work."""
+
+    @property
+    def to_pay_for(self) -> list[Attempt]:
+        """One for each piece of work that an agent has yet to do."""
+        return [first for first, *_ in by_work(self.to_do) if first.transcript not in self.finished_audits]
 
     def forecasts(self) -> list[Forecast]:
         """As if every turn were used, with no caching."""
@@ -111,10 +130,32 @@ class RepairPlan:
             label: Forecast(each.model, self.options.policy.prices, label)
             for label, each in zip(self.tallies, self.contestants, strict=True)
         }
-        for attempt in self.to_do:
+        for attempt in self.to_pay_for:
             turns = attempt.contestant.max_turns or 0
             forecasts[attempt.label].add(TOKENS_ADDED_PER_TURN * (turns + 1) // 2, REPLY_TOKENS, turns)
         return list(forecasts.values())
+
+
+def by_work(attempts: Iterable[Attempt]) -> list[list[Attempt]]:
+    """Tasks that share an audit share one attempt by an agent. Every other attempt stands alone."""
+    groups = defaultdict(list)
+    for attempt in attempts:
+        groups[attempt.transcript].append(attempt)
+    return list(groups.values())
+
+
+def _audit_transcript(folder: Path, audit: str, contestant: Contestant, repeat: int) -> Path:
+    return transcript_path(own_result_path(folder, audit, contestant, "audit", repeat))
+
+
+def _finished_audits(folder: Path) -> dict[Path, Path]:
+    finished = {}
+    for path in sorted(folder.glob("*__*__audit*.json")):
+        with suppress(VulnmarkError):
+            result = load_result(path)
+            if result.audit and result.status == "completed" and result.patch is not None:
+                finished[_audit_transcript(folder, result.audit, result.made_by, result.repeat)] = path
+    return finished
 
 
 def plan_repair(
@@ -136,12 +177,26 @@ def plan_repair(
     )
     remarks: dict[str, list[Attempt]] = defaultdict(list)
     taken: set[Path] = set()
+    prompts = {(task.id, kind): prompt_of(task, kind) for task in tasks for kind in options.prompt_types}
+    audits = {
+        (task.id, kind): audit_of(task).name
+        for task in tasks
+        for kind in options.prompt_types
+        if kind == "audit"
+    }
     # A contestant at the defaults has the first claim on the usual file names.
     for contestant in sorted(contestants, key=lambda each: not _has_defaults(each)):
         for repeat, kind, task in choices:
             usual = result_path(folder, task.id, contestant.model, kind, repeat)
             attempt = Attempt(
-                task, contestant, label_of[contestant.identity], kind, repeat, task.prompt(kind), usual
+                task,
+                contestant,
+                label_of[contestant.identity],
+                kind,
+                repeat,
+                prompts[task.id, kind],
+                usual,
+                audits.get((task.id, kind)),
             )
             attempt, result = _placed(attempt, taken)
             taken.add(attempt.path)
@@ -151,6 +206,10 @@ def plan_repair(
                 continue
             for remark in _sort_into(plan, attempt, result):
                 remarks[remark].append(attempt)
+    if audits and not options.clean and any(attempt.audit for attempt in plan.to_do):
+        plan.finished_audits = _finished_audits(folder)
+    if shared := len(plan.to_do) - len(plan.to_pay_for):
+        notify(f"{shared} attempt(s) share an audit with another task, and cost nothing more.")
     for remark, about in remarks.items():
         notify(f"{len(about)} {remark.format(about[0])}")
     return plan
@@ -179,7 +238,7 @@ def _sort_into(plan: RepairPlan, attempt: Attempt, result: RepairResult | None) 
     """Yields remarks. Each follows a number of attempts, and may have a place for the first of them."""
     if result is None or result.status != "completed":
         plan.to_do.append(attempt)
-        if has_paid_turns(transcript := transcript_path(attempt.path)):
+        if has_paid_turns(transcript := attempt.transcript):
             if was_begun_with(transcript, attempt.resume_key):
                 yield "unfinished attempt(s) go on from their last saved turn."
             else:

@@ -114,6 +114,10 @@ class RepairResult(_Stored):
     patch: str | None = None
     ignored_edits: list[str] = []
     cost_usd: float | None = None
+    audit: str | None = None
+    """The name of the audit, which is the same for all the tasks that share it."""
+    paid_with: str | None = None
+    """The task whose result holds the cost of this attempt, if it is another. The turns are then a copy."""
     task: TaskFacts = TaskFacts()
     task_digest: str | None = None
     """Covers everything that grading depends on."""

@@ -335,6 +335,8 @@ def _attempt(attempt: RepairOutcome, who: Json) -> Json:
             "published": published,
             "language": attempt.language and _code(attempt.language),
         },
+        "audit": attempt.audit and prompt_key(attempt.audit)[:16],
+        "paid_with": attempt.paid_with,
         "task_digest": attempt.grading,
         "graded_by": attempt.graded_by and _code(attempt.graded_by),
         # A reason may quote a patch that is left out.

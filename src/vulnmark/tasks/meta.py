@@ -156,6 +156,8 @@ class TaskMeta(_Block):
     notes: str | None = None
     follow_ups: Annotated[list[str], BeforeValidator(_as_list)] = []
     """The ids of later advisories that the first fix left open, and whose tests it is also graded with."""
+    audit_folder: RepoPath | None = None
+    """The folder that the audit prompt names. By default, one is chosen only in a large release."""
     package: str | None = None
     language: str = "python"
     repo: Repo | None = None

@@ -13,8 +13,11 @@ from vulnmark.runs.progress import LOG_ONLY
 from vulnmark.sandbox.contract import digest_of
 from vulnmark.tasks.meta import StoredFix, TaskMeta
 
-PromptType = Literal["advisory", "diagnose", "locate"]
-PROMPT_TYPES: tuple[PromptType, ...] = get_args(PromptType)
+WrittenPrompt = Literal["advisory", "diagnose", "locate"]
+PromptType = Literal[WrittenPrompt, "audit"]
+PROMPT_TYPES: tuple[WrittenPrompt, ...] = get_args(WrittenPrompt)
+"""Those that a task has a file for, which are also the default."""
+ALL_PROMPT_TYPES: tuple[PromptType, ...] = get_args(PromptType)
 SECURITY_TEST_FILE = "test_security.py"
 CHECKS_FILE = "checks.py"
 BUILD_LOCK_FILE = "build.lock"
@@ -39,6 +42,7 @@ _DESCRIPTIVE_FIELDS = {
     "published",
     "notes",
     "follow_ups",
+    "audit_folder",
     "review",
 }
 _LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".DS_Store", ".git"}
@@ -75,7 +79,7 @@ class Task:
     def language(self) -> str:
         return self.meta.language.lower()
 
-    def prompt(self, prompt_type: PromptType) -> str:
+    def prompt(self, prompt_type: WrittenPrompt) -> str:
         path = self.folder / f"{prompt_type}.md"
         if text := read_text(path).strip():
             return text

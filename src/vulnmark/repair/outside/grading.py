@@ -10,7 +10,7 @@ from typing import Self
 
 from vulnmark.durable import exclusive, set_aside
 from vulnmark.repair.grading.grader import Grader, grade_submission, new_result, open_grader
-from vulnmark.repair.outside.submissions import TREE, Submission, read_submissions
+from vulnmark.repair.outside.submissions import Submission, read_submissions
 from vulnmark.repair.results import (
     FORMAT_VERSION,
     PlannedRepairs,
@@ -27,6 +27,7 @@ from vulnmark.runs.progress import Progress, some
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.runs.tally import Tally
 from vulnmark.sandbox.choose import SandboxChoice
+from vulnmark.tasks.audits import audit_of
 from vulnmark.tasks.build import open_builder
 from vulnmark.tasks.sets import Selection, set_of
 from vulnmark.tasks.task import Task
@@ -95,9 +96,12 @@ def plan_grading(
     plan = _plan_fresh(submissions, by_id, prompt_type, results)
     # One patch or tree speaks of one task. Predictions, or exports of chosen tasks, speak of them all.
     is_for_all = work.suffix.lower() in (".json", ".jsonl") or (
-        not selection.is_default and any(each.work == work / each.task_id / TREE for each in submissions)
+        not selection.is_default
+        and any(isinstance(each.work, Path) and each.work.parent.parent == work for each in submissions)
     )
-    if is_for_all and any(each.task not in tasks for each in plan.to_grade):
+    # An audit of a selected task may also cover tasks of other sets.
+    named = [(each.task in tasks, _audit_name(each) or each.task.id) for each in plan.to_grade]
+    if is_for_all and {name for _, name in named} - {name for is_selected, name in named if is_selected}:
         is_for_all, plan.is_open_ended = False, True
     for model, kind in dict.fromkeys((each.contestant.model, each.prompt_type) for each in plan.to_grade):
         given = {each.task.id for each in plan.to_grade if each.contestant.model == model}
@@ -123,11 +127,12 @@ def _plan_fresh(
 ) -> GradingPlan:
     """Several submissions of one model for one task are its repeats."""
     plan = GradingPlan(results)
-    seen: Counter[tuple[str, str]] = Counter()
+    seen: Counter[tuple[str, str, str]] = Counter()
     for each in submissions:
         if task := tasks.get(each.task_id.upper()):
-            seen[task.id, each.model] += 1
-            repeat, prompt = seen[task.id, each.model], prompt_type or each.prompt_type or "advisory"
+            prompt = prompt_type or each.prompt_type or "advisory"
+            seen[task.id, each.model, prompt] += 1
+            repeat = seen[task.id, each.model, prompt]
             plan.to_grade.append(ToGrade.outside(task, each.model, each.work, prompt, repeat, results))
         else:
             plan.unknown_tasks.add(each.task_id)
@@ -155,6 +160,7 @@ async def grade_and_save(grader: Grader, entry: ToGrade) -> tuple[RepairResult, 
     else:
         result = new_result(grader, entry.contestant.model, entry.prompt_type, entry.repeat)
         result.contestant, result.run, result.planned = entry.contestant, RunStamp.new(), entry.planned
+        result.audit = await asyncio.to_thread(_audit_name, entry)
     await grade_submission(grader, result, entry.work)
     if entry.is_regrade and earlier and earlier.failure != result.failure == "patch_not_applied":
         result.status, result.error = (
@@ -177,6 +183,10 @@ async def grade_and_save(grader: Grader, entry: ToGrade) -> tuple[RepairResult, 
     if entry.is_regrade and result.status == "completed":
         transcript_path(entry.path).unlink(missing_ok=True)
     return result, kept
+
+
+def _audit_name(entry: ToGrade) -> str | None:
+    return audit_of(entry.task).name if entry.prompt_type == "audit" else None
 
 
 def _substance(result: RepairResult) -> tuple[object, ...]:
@@ -239,6 +249,7 @@ def _result_without_prediction(entry: ToGrade) -> RepairResult:
         run=RunStamp.new(),
         graded_at=now(),
         planned=entry.planned,
+        audit=_audit_name(entry),
     )
     save_result(entry.path, result)
     return result

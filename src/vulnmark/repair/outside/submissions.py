@@ -3,8 +3,8 @@
 import codecs
 import shutil
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import parse_json, read_bytes, read_text, validated
 from vulnmark.limits import PATCH_BYTES, PREDICTIONS_BYTES
+from vulnmark.tasks.audits import prompt_of, tasks_audited_as
 from vulnmark.tasks.build import BuiltTask, Protection
 from vulnmark.tasks.patches import UnreadableWork, apply_patch, edits_from_tree
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
@@ -33,7 +34,7 @@ def export_task(built: BuiltTask, prompt_type: PromptType, folder: Path) -> None
             target = staged / TREE / path
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(built.snapshot.root / path, target)
-        (staged / PROMPT_FILE).write_text(f"{built.task.prompt(prompt_type)}\n", encoding="utf-8")
+        (staged / PROMPT_FILE).write_text(f"{prompt_of(built.task, prompt_type)}\n", encoding="utf-8")
         staged.replace(folder)
 
 
@@ -78,14 +79,34 @@ def read_submissions(
     """
     if not work.is_dir():
         if work.suffix.lower() in (".json", ".jsonl"):
-            return _read_predictions(work, model)
-        patch, task = _read_patch(work), _task_of(work, work.stem, tasks, chosen)
+            return [each for row in _read_predictions(work, model) for each in _for_each_task(row, tasks)]
+        patch = _read_patch(work)
+        if audits := _audits([work.stem, work.resolve().parent.name], model, patch, tasks):
+            return audits
+        task = _task_of(work, work.stem, tasks, chosen)
         return [Submission(task.id, model, patch, _exported_prompt_type(task, work))]
     trees = [(task, tree) for task in tasks if (tree := work / task.id / TREE).is_dir()]
-    if not trees:
+    exports = sorted(tree for tree in work.glob(f"*/{TREE}") if tree.is_dir())
+    audits = [each for tree in exports for each in _audits([tree.parent.name], model, tree, tasks)]
+    if not (trees or audits):
         tree = tree_in(work)
+        if audits := _audits([tree.resolve().parent.name], model, tree, tasks):
+            return audits
         trees = [(_task_of(work, tree.resolve().parent.name, tasks, chosen), tree)]
-    return [Submission(task.id, model, tree, _exported_prompt_type(task, tree)) for task, tree in trees]
+    return [
+        Submission(task.id, model, tree, _exported_prompt_type(task, tree)) for task, tree in trees
+    ] + audits
+
+
+def _audits(names: Sequence[str], model: str, work: bytes | Path, tasks: Sequence[Task]) -> list[Submission]:
+    """The work once for each task of the audit that one of `names` names, if any does."""
+    audited = next(filter(None, (tasks_audited_as(name, tasks) for name in names)), [])
+    return [Submission(task.id, model, work, "audit") for task in audited]
+
+
+def _for_each_task(prediction: Submission, tasks: Sequence[Task]) -> Iterator[Submission]:
+    audited = tasks_audited_as(prediction.task_id, tasks)
+    yield from [replace(prediction, task_id=task.id, prompt_type="audit") for task in audited] or [prediction]
 
 
 def tree_in(folder: Path) -> Path:
@@ -131,6 +152,8 @@ def _exported_prompt_type(task: Task, work: Path) -> PromptType | None:
     """Which of the task's prompts lies beside the tree or the patch."""
     path = work.resolve().parent / PROMPT_FILE
     text = read_text(path).strip() if path.is_file() else None
+    if text and text.startswith("Audit ") and text == prompt_of(task, "audit"):
+        return "audit"
     written = [each for each in PROMPT_TYPES if (task.folder / f"{each}.md").is_file()]
     return next((each for each in written if read_text(task.folder / f"{each}.md").strip() == text), None)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from operator import attrgetter
 from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
@@ -17,6 +18,7 @@ from vulnmark.report.load.outcomes import (
     MEMORY,
     TRACKS,
     UNKNOWN,
+    RepairOutcome,
     Results,
     ReviewOutcome,
     Suite,
@@ -24,6 +26,7 @@ from vulnmark.report.load.outcomes import (
     TaskPlan,
     Track,
     amount,
+    grouped,
     mapping,
     mappings,
 )
@@ -182,6 +185,7 @@ class _Reader:
         found.review, found.repair = distinct(found.review, self._started), distinct(found.repair, {})
         if copies := given - len(found.review) - len(found.repair):
             self._warn(f"Left out {counted(copies, 'duplicate result')}. Each result counts once.")
+        _cluster_shared_audits(found.repair)
         found.entries = self._roster.entries(
             {track: {*self._plans[track], *(each.identity for each in found.of(track))} for track in TRACKS}
         )
@@ -192,6 +196,17 @@ class _Reader:
             for outcome in found.of(track):
                 outcome.contestant = labels[outcome.identity]
         return found
+
+
+def _cluster_shared_audits(attempts: list[RepairOutcome]) -> None:
+    """Tasks that one attempt was graded against are not independent, so all their results are one cluster."""
+    clusters = {each.task_id: {each.task_id} for each in attempts}
+    for audit, sharing in grouped(attempts, attrgetter("audit")).items():
+        if audit:
+            joined = set().union(*(clusters[each.task_id] for each in sharing))
+            clusters |= dict.fromkeys(joined, joined)
+    for each in attempts:
+        each.cluster = min(clusters[each.task_id])
 
 
 def _suite_plan(suite: Suite, planned: Json) -> SuitePlan:

@@ -150,6 +150,9 @@ class RepairOutcome(Outcome):
     turns: int | None
     tool_calls: dict[str, int]
     seconds: float | None
+    audit: str | None = None
+    paid_with: str | None = None
+    """The task under which this attempt's cost and effort count, if it is another."""
     graded_by: str | None
     harness_flags: int
     """How many reasons there are to think that the patch reaches for the test harness."""

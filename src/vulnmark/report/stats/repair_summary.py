@@ -20,7 +20,7 @@ from vulnmark.report.stats.track import (
 )
 from vulnmark.report.wording import listed
 
-_PROMPT_TYPES = ("advisory", "diagnose", "locate")
+_PROMPT_TYPES = ("advisory", "diagnose", "locate", "audit")
 _SEVERITY_FLOORS = {"critical": 9.0, "high": 7.0, "medium": 4.0, "low": 0.1, "none": 0.0}
 
 
@@ -94,8 +94,9 @@ def _severity(cvss: float | None) -> str:
 
 
 def _effort(outcomes: Sequence[RepairOutcome]) -> Effort:
-    attempts = [outcome for outcome in outcomes if outcome.completed]
-    solved = sum(attempt.passed for attempt in attempts)
+    # An audit is one attempt, however many tasks it was graded against.
+    attempts = [outcome for outcome in outcomes if outcome.completed and not outcome.paid_with]
+    solved = sum(outcome.passed for outcome in outcomes)
     turns = [attempt.turns for attempt in attempts]
     tokens = [count for attempt in attempts for count in (attempt.input_tokens, attempt.output_tokens)]
     costs = [attempt.cost_usd for attempt in attempts]
