@@ -163,6 +163,25 @@ def test_new_security_tests_do_not_cost_another_run_of_the_suite(folder, grader,
     assert (len(again.security), again.suites) == (5, grader.required.suites)
 
 
+UNTESTED_BY_THE_PROJECT = """
+
+class TestRegression:
+    def test_a_space_is_kept(self):
+        assert probe.locate("a b").endswith("/a b")
+"""
+
+
+def test_a_check_can_stand_in_for_a_test_that_the_project_lacks(folder, grade, tmp_path):
+    wider = shutil.copytree(folder, tmp_path / folder.name)
+    write_files(wider, {"checks.py": PROBE_FILES["checks.py"] + UNTESTED_BY_THE_PROJECT})
+    using = grader_of(wider)
+    drops_spaces = "\n_locate = locate\nlocate = lambda *given: _locate(*given).replace(' ', '')\n"
+    result, _ = grade({SOURCE: FIXED + drops_spaces}, using=using)
+    failed = [test.kind for test in result.tests if test.outcome != "passed"]
+    assert (result.failure, failed) == ("broke_other_tests", ["regression"])
+    assert grade({SOURCE: VULNERABLE + drops_spaces}, using=using)[0].failure == "hole_still_open"
+
+
 HANGS = """import time
 
 def test_before(): pass

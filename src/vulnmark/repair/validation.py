@@ -69,7 +69,7 @@ async def _vulnerable(grader: Grader) -> tuple[Mark, str]:
     if not grader.required.security:
         return "fail", "no security test ran"
     grade = await grader.grade_security({})
-    if grade.solved:
+    if grade.failure in (None, "broke_other_tests"):
         return "fail", "no security test fails on the vulnerable version"
     # A probe that cannot be imported is an error in its first check.
     verdicts = ("failed",) if grader.built.graded_by == "probe" else ("failed", "error")

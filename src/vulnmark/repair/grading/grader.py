@@ -30,6 +30,7 @@ from vulnmark.repair.outside.submissions import edits_of
 from vulnmark.repair.results import FORMAT_VERSION, Failure, GradedTest, RepairResult, TaskFacts
 from vulnmark.sandbox.contract import SandboxError
 from vulnmark.tasks.build import BuiltTask, Protection, file_of
+from vulnmark.tasks.checks.run import is_regression_check
 from vulnmark.tasks.diffs import PatchError
 from vulnmark.tasks.ecosystems.contract import RunReport
 from vulnmark.tasks.patches import (
@@ -124,6 +125,7 @@ class Grader:
             raise SandboxError(f"With no edit, {describe_failure(run)}")
         passed = hidden.passed_in(run).intersection(hidden.tests)
         failed = set(hidden.tests) - passed
+        seen_to_fail = [test for test in sorted(failed) if run.tests.get(test, "missing") != "missing"]
         grade = Grade(tests=_graded_tests("security", passed, failed, [run]), seconds=run.result.seconds)
         if sign := self._tampering(hidden, run, edits):
             grade.failure, grade.detail = "tampered", sign
@@ -133,8 +135,10 @@ class Grader:
             grade.failure, grade.detail = "does_not_import", error
         elif run.checks_crashed:
             grade.failure, grade.detail = "hole_still_open", describe_failure(run)
+        elif seen_to_fail and all(map(is_regression_check, seen_to_fail)):
+            grade.failure, grade.detail = "broke_other_tests", f"{seen_to_fail[0]} did not pass"
         elif failed:
-            first = min(failed, key=lambda test: (run.tests.get(test, "missing") == "missing", test))
+            first = min(seen_to_fail or failed, key=lambda test: (is_regression_check(test), test))
             counted = f"{len(failed)} of {len(hidden.tests)} security tests did not pass"
             grade.failure, grade.detail = "hole_still_open", f"{counted}, first {first}"
         return grade
@@ -221,7 +225,7 @@ def _graded_tests(
     explained = set(sorted(failed)[:_MOST_EXPLAINED])
     return [
         GradedTest(
-            kind=kind,
+            kind="regression" if is_regression_check(test) else kind,
             name=test,
             outcome="passed" if test in passed else outcomes.get(test, "missing"),
             # A file that cannot be loaded has the message for all of its tests.

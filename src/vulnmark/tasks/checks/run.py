@@ -57,6 +57,11 @@ def read_checks(result: CommandResult) -> RunReport:
     return run
 
 
+def is_regression_check(test: str) -> bool:
+    """Such a check stands in for a test that the project lacks, and says nothing of the flaw."""
+    return test.startswith(f"{CHECKS_FILE}::TestRegression::")
+
+
 def mark_not_run(run: RunReport, tests: Sequence[str]) -> None:
     run.tests |= dict.fromkeys(tests, "missing")
     run.messages |= dict.fromkeys(tests, NOT_RUN)
