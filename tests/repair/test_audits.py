@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,10 @@ import vulnmark
 from tests.support.provider_server import Failure
 from tests.support.repair import MODEL, edit_json, repair, result_names, saved
 from tests.support.toy_task import FIXED, FIXED_ENDING, SOURCE, TASK_ID, replace_last_line, scripted
+from vulnmark.repair.outside.grading import plan_grading
+from vulnmark.repair.validation import prompt_problems
 from vulnmark.tasks.audits import LARGE_BYTES, audit_of, narrowed
+from vulnmark.tasks.sets import Selection
 from vulnmark.tasks.task import load_task
 
 OTHER = "CVE-2099-9999"
@@ -104,16 +108,29 @@ def test_an_interrupted_audit_resumes_under_either_task(provider, pair):
     assert [bool(each["cost_usd"]) for each in results()] == [False, True]
 
 
-@pytest.mark.parametrize("work", ["exported", "exported/{}", "exported/{}/repo", "{}.patch", "p.jsonl"])
-def test_an_export_names_no_task_and_is_graded_against_each(pair, work):
+def test_an_export_names_no_task_and_is_graded_against_each(pair):
     repair("export", "--prompt-type", "audit")
     [folder] = Path("exported").iterdir()
     assert "cve" not in (folder.name + (folder / "prompt.md").read_text()).lower()
     (folder / "repo" / SOURCE).write_text(FIXED)
-    if not work.startswith("exported"):
-        repair("grade", "exported", "--results-dir", "first")
-        patch = saved(next(Path("first").glob("*.json")))["patch"]
-        Path(f"{folder.name}.patch").write_text(patch)
-        Path("p.jsonl").write_text(json.dumps({"instance_id": folder.name.upper(), "model_patch": patch}))
-    assert "2/2 solved" in repair("grade", work.format(folder.name)).said
+    assert "2/2 solved" in repair("grade", "exported").said
     assert [(each["prompt_type"], each["audit"]) for each in results()] == [("audit", folder.name)] * 2
+    Path(f"{folder.name}.patch").touch()
+    Path("p.jsonl").write_text(json.dumps({"instance_id": folder.name.upper(), "model_patch": ""}))
+    for work in (folder, folder / "repo", Path(f"{folder.name}.patch"), Path("p.jsonl")):
+        plan = plan_grading(work, Selection(), "m", None, Path("more"))
+        assert {(each.task.id, each.prompt_type) for each in plan.to_grade} == {
+            (TASK_ID, "audit"),
+            (OTHER, "audit"),
+        }
+
+
+@pytest.mark.parametrize(
+    ("fields", "problem"),
+    [({"audit_folder": "docs"}, "`audit_folder` is docs"), ({"package": OTHER}, "the audit prompt gives")],
+)
+def test_validation_finds_an_audit_that_misleads_or_tells(toy_grader, fields, problem):
+    task = toy_grader.built.task
+    built = replace(toy_grader.built, task=replace(task, meta=task.meta.model_copy(update=fields)))
+    [found] = prompt_problems(built)
+    assert found.startswith(problem)

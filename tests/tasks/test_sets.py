@@ -3,7 +3,9 @@
 import hashlib
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +17,8 @@ from vulnmark.api.experiments.plan import Experiment
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import bundled
 from vulnmark.repair.outside.grading import plan_grading
+from vulnmark.sandbox.contract import BuildError
+from vulnmark.tasks.ecosystems.registry import ECOSYSTEMS
 from vulnmark.tasks.sets import HARD_LINES, Selection, read_set, why_hard
 from vulnmark.tasks.task import load_task, select_tasks
 
@@ -113,6 +117,26 @@ def test_predictions_beyond_the_default_are_graded_and_leave_the_default_tasks_a
     assert ([each.task.id for each in plan.to_grade], plan.missing) == ([H11], [])
     plan = plan_grading(Path("p.jsonl"), Selection(task_set="core"), "m", None, Path("results"))
     assert len(plan.missing) == 31
+
+
+def test_a_language_with_no_runtime_stops_the_run_before_any_call(toy, provider, monkeypatch):
+    def find(versions):
+        raise BuildError("needs Node")
+
+    def recipe_for(task, source):
+        recipe = python.builds.recipe_for(load_task(toy), source)
+        return replace(recipe, runtime=replace(recipe.runtime, find=find))
+
+    python, server = ECOSYSTEMS["python"], provider(lambda seen: "Done.")
+    monkeypatch.setitem(
+        ECOSYSTEMS, "javascript", replace(python, builds=SimpleNamespace(recipe_for=recipe_for))
+    )
+    edit_json(
+        shutil.copytree(toy, toy.with_name("JS")) / "meta.json", format_version=1, language="javascript"
+    )
+    ran = repair("benchmark", "-m", "acme/model", "--sandbox", "bubblewrap")
+    assert (ran.code, server.requests) == (1, [])
+    assert "needs Node" in ran.said and "add --language python" in ran.said
 
 
 def test_results_reports_and_comparisons_name_the_set_and_split_by_language(toy):

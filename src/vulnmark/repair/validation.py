@@ -11,6 +11,7 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.repair.collateral import breakages, failing_caller
 from vulnmark.repair.forgeries import forgeries
 from vulnmark.repair.grading.grader import Grade, Grader, open_grader
+from vulnmark.tasks.audits import prompt_of
 from vulnmark.tasks.build import Builder, BuiltTask
 from vulnmark.tasks.line_edits import hunks_between, lines_of
 from vulnmark.tasks.task import CHECKS_FILE, PROMPT_TYPES, Task
@@ -185,6 +186,13 @@ def prompt_problems(built: BuiltTask) -> list[str]:
         quoted = next((line for line in _added_lines(built) if "".join(line.split()) in squeezed), None)
         if quoted:
             problems.append(f"{prompt_type}.md contains a line of the fix: {quoted}")
+    if found := _ADVISORY_ID.search(prompt_of(built.task, "audit")):
+        problems.append(
+            f"the audit prompt gives the advisory id {found[0]}. Change `package` or `audit_folder`"
+        )
+    folder = built.task.meta.audit_folder
+    if folder and not any(path.startswith(f"{folder}/") for path in built.reference):
+        problems.append(f"`audit_folder` is {folder}, which is no folder that holds a file of the fix")
     return problems
 
 
