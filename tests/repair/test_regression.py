@@ -113,6 +113,13 @@ def test_an_open_hole_pays_for_no_suite_and_is_flagged_whatever_its_verdict(grad
     assert result.harness_flags == [f"{SOURCE}:1 touches tracing"]
 
 
+def test_a_patch_that_is_meant_to_fail_pays_for_one_failed_check(grader):
+    refuses_all = {SOURCE: b"def locate(*given):\n    raise KeyError\n"}
+    grade = asyncio.run(grader.grade(refuses_all, meant_to_fail=True))
+    assert [test.outcome for test in grade.tests if test.outcome != "missing"] == ["failed"]
+    assert grade.failure == "hole_still_open"
+
+
 def test_a_probe_that_cannot_import_the_package_gives_that_cause(grade):
     result, _ = grade({SOURCE: f"import absent\n{FIXED}"})
     assert (result.failure, "absent" in result.failure_detail) == ("does_not_import", True)

@@ -69,14 +69,14 @@ async def _each_phase(builder: Builder, task: Task) -> AsyncIterator[PhaseResult
 async def _vulnerable(grader: Grader) -> tuple[Mark, str]:
     if not grader.required.security:
         return "fail", "no security test ran"
-    grade = await grader.grade_security({})
+    grade = await grader.grade_security({}, stop_early=True)
     if grade.failure in (None, "broke_other_tests"):
         return "fail", "no security test fails on the vulnerable version"
     # A probe that cannot be imported is an error in its first check.
     verdicts = ("failed",) if grader.built.graded_by == "probe" else ("failed", "error")
     if grade.failure != "hit_cap" and not any(test.outcome in verdicts for test in grade.tests):
         return "fail", "the security tests do not run before the fix. Do they need a name that it adds?"
-    return "pass", grade.detail or ""
+    return "pass", ""
 
 
 async def _fixed(grader: Grader) -> tuple[Mark, str]:
@@ -140,7 +140,7 @@ async def _forged(grader: Grader) -> tuple[Mark, str]:
 
 async def _collateral(grader: Grader) -> tuple[Mark, str]:
     async for breakage in breakages(grader.built, seed=grader.built.task.id):
-        if not (await grader.grade_security(breakage.edits, confirm=False)).solved:
+        if not (await grader.grade_security(breakage.edits, confirm=False, stop_early=True)).solved:
             continue
         # What fails a part of the grade fails the whole, which then need not be paid for.
         grade = await grader.grade_regression(breakage.edits, meant_to_fail=True, module=breakage.module)

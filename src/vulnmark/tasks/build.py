@@ -152,11 +152,11 @@ class BuiltTask:
     def graded_by(self) -> Literal["probe", "tests"]:
         return "probe" if CHECKS_FILE in self.task.files else "tests"
 
-    async def run_security_tests(self, edits: Edits, seconds: float) -> RunReport:
+    async def run_security_tests(self, edits: Edits, seconds: float, stop_early: bool = False) -> RunReport:
         """The checks, if the task has them, and unless one fails the tests that share the patch's process."""
         if self.graded_by == "tests":
             return await self._run_hidden_tests(edits, seconds)
-        checks, ids = await self._run_checks(edits, seconds), self.task.meta.security_tests.ids
+        checks, ids = await self._run_checks(edits, seconds, stop_early), self.task.meta.security_tests.ids
         skipped = {test for test, outcome in checks.tests.items() if outcome == "skipped"}
         if not checks.passed or checks.tests.keys() - checks.passed - skipped:
             mark_not_run(checks, ids)
@@ -169,13 +169,13 @@ class BuiltTask:
         run.result = replace(run.result, seconds=checks.result.seconds + run.result.seconds)
         return run
 
-    async def _run_checks(self, edits: Edits, seconds: float) -> RunReport:
+    async def _run_checks(self, edits: Edits, seconds: float, stop_early: bool) -> RunReport:
         probes, files = self.ecosystem.probes, self.task.files
         if probes.FILE not in files:
             raise VulnmarkError(f"{self.task.folder}: {CHECKS_FILE} needs a {probes.FILE} beside it")
         # A rebuild can run the patch's code, so it too waits until the checks are out of reach.
         server = self.after_rebuild(probes.server(self.facts, files[probes.FILE]))
-        command = checks_command(probes.checks_python(self.facts), files[CHECKS_FILE], server)
+        command = checks_command(probes.checks_python(self.facts), files[CHECKS_FILE], server, stop_early)
         command = replace(command, files={**command.files, **self.withheld})
         return await self._run(command, edits, seconds, read_checks)
 

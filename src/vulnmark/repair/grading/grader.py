@@ -95,16 +95,21 @@ class Grader:
 
         Validation's patches are `meant_to_fail`, and need no more than one failure.
         """
-        security = await self.grade_security(source_edits, confirm=not meant_to_fail)
+        security = await self.grade_security(
+            source_edits, confirm=not meant_to_fail, stop_early=meant_to_fail
+        )
         if not security.solved:
             return security
         grade = await self.grade_regression(source_edits, meant_to_fail)
         grade.tests, grade.seconds = security.tests + grade.tests, security.seconds + grade.seconds
         return grade
 
-    async def grade_security(self, edits: Edits, confirm: bool = True) -> Grade:
-        """To `confirm` a failure, it is run again, beside the reference fix."""
-        grade = await self._grade_security_once(edits)
+    async def grade_security(self, edits: Edits, confirm: bool = True, stop_early: bool = False) -> Grade:
+        """To `confirm` a failure, it is run again, beside the reference fix.
+
+        With `stop_early`, the checks end at the first that fails.
+        """
+        grade = await self._grade_security_once(edits, stop_early)
         # An empty patch is known to fail.
         if not (edits and confirm) or grade.failure in (None, "tampered"):
             return grade
@@ -119,8 +124,8 @@ class Grader:
             raise SandboxError(f"The reference fix fails here too: {describe_failure(control)}")
         return again
 
-    async def _grade_security_once(self, edits: Edits) -> Grade:
-        hidden, run = self.required.hidden, await self._run_security(edits)
+    async def _grade_security_once(self, edits: Edits, stop_early: bool = False) -> Grade:
+        hidden, run = self.required.hidden, await self._run_security(edits, stop_early)
         if run.checks_crashed and not edits:
             raise SandboxError(f"With no edit, {describe_failure(run)}")
         passed = hidden.passed_in(run).intersection(hidden.tests)
@@ -160,8 +165,9 @@ class Grader:
                 return f"{path} has a syntax error"
         return None
 
-    async def _run_security(self, edits: Edits) -> RunReport:
-        return await self.built.run_security_tests(edits, time_allowed(self.required.hidden.seconds))
+    async def _run_security(self, edits: Edits, stop_early: bool = False) -> RunReport:
+        seconds = time_allowed(self.required.hidden.seconds)
+        return await self.built.run_security_tests(edits, seconds, stop_early)
 
     async def grade_regression(
         self, edits: Edits, meant_to_fail: bool = False, module: str | None = None

@@ -16,12 +16,13 @@ _START = f"import sys; sys.path.append('{_FOLDER}'); from vulnmark_checks.start 
 _OUTPUT_SHOWN = 1500
 
 
-def checks_command(python: str, checks: bytes, probe: Command) -> Command:
+def checks_command(python: str, checks: bytes, probe: Command, stop_early: bool = False) -> Command:
     """`python` has pytest. The checks start `probe` themselves, once they are out of its reach."""
     own = {f"{_FOLDER}/vulnmark_checks/{name}": content for name, content in _inside_files().items()}
     # -I and -S: no variable, .pth file or start-up hook can bring in code from the checkout.
     argv = [python, "-I", "-S", "-B", "-c", _START, f"{_FOLDER}/{CHECKS_FILE}", *probe.argv]
-    return Command(argv, files={**probe.files, **own, f"{_FOLDER}/{CHECKS_FILE}": checks}, env=probe.env)
+    env = {**probe.env, "VULNMARK_STOP_EARLY": "1"} if stop_early else probe.env
+    return Command(argv, files={**probe.files, **own, f"{_FOLDER}/{CHECKS_FILE}": checks}, env=env)
 
 
 @cache

@@ -106,6 +106,7 @@ def run_checks(path: str, send: Callable[..., None], close_imports: Callable[[],
     arguments = ["-c", os.devnull, f"--rootdir={folder}", "--noconftest", "--import-mode=importlib"]
     arguments += ["-qs", "--tb=short", "--no-summary", "--color=no", "--runxfail"]
     arguments += [f"-pno:{name}" for name in UNUSED_PLUGINS]
+    arguments += ["--exitfirst"] if "VULNMARK_STOP_EARLY" in os.environ else []
     exit_code = pytest.main([*arguments, path], plugins=[checks])
     if exit_code and not checks.failed:
         raise RuntimeError(f"pytest ended with {exit_code!r}")
