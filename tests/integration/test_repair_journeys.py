@@ -115,13 +115,16 @@ def test_a_task_drafted_from_a_commit_is_finished_and_validated():
     assert (meta["cwe"], meta["published"], meta["package"]) == (["CWE-22"], "2026-06-01", "shelf")
     assert (commit in meta["notes"], [hunk["path"] for hunk in meta["fix"]]) == (True, [SOURCE])
 
+    assert meta["security_tests"]["ids"] == ["tests/test_inside.py::test_stays_inside"]
+    for name in PROBE_FILES:
+        (folder / name).unlink()
     ran = repair("validate")
     assert ran.code == 1
-    assert "advisory.md: the prompt is empty" in ran.said
+    assert "still stands in advisory.md, diagnose.md, meta.json" in ran.said
     assert f"WARN {TASK_ID} strict: a fix that only raises is rejected" in ran.said
 
     write_files(folder, {name: text for name, text in TASK_FILES.items() if name.endswith(".md")})
-    edit_json(folder / "meta.json", security_tests={"ids": ["tests/test_inside.py::test_stays_inside"]})
+    edit_json(folder / "meta.json", review=None)
     repair("export")
     tree = Path("exported", TASK_ID, "repo")
     for name, old, new in (("fair", "outside the shelf", "no"), ("incomplete", ' + "/"', "")):

@@ -1,6 +1,6 @@
 """Every name here but the modules and the underscored ones is public, as `vulnmark.NAME`."""
 
-from vulnmark.api import demo, doctor, repair, results, review, suites, tasks, verification
+from vulnmark.api import authoring, demo, doctor, repair, results, review, suites, tasks, verification
 from vulnmark.api.experiments import run as experiments
 from vulnmark.api.results import Result as Result
 from vulnmark.api.twins import of_async as _of_async, of_blocking as _of_blocking
@@ -35,8 +35,9 @@ export_tasks, export_tasks_async = _of_async(repair.export_tasks)
 forecast_repair, forecast_repair_async = _of_blocking(repair.forecast_repair)
 build_tasks, build_tasks_async = _of_async(tasks.build_tasks)
 validate_tasks, validate_tasks_async = _of_async(tasks.validate_tasks)
-draft_task, draft_task_async = _of_async(tasks.draft_task)
-store_fix, store_fix_async = _of_async(tasks.store_fix)
+draft_task, draft_task_async = _of_async(authoring.draft_task)
+draft_tasks, draft_tasks_async = _of_async(authoring.draft_tasks)
+store_fix, store_fix_async = _of_async(authoring.store_fix)
 list_tasks, list_tasks_async = _of_blocking(tasks.list_tasks)
 load_results, load_results_async = _of_blocking(results.load_results)
 make_report, make_report_async = _of_blocking(results.make_report)

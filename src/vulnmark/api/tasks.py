@@ -1,20 +1,16 @@
-"""List, build, validate and write tasks, and make a review suite of them."""
+"""List, build and validate tasks, and make a review suite of them."""
 
 import asyncio
-import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
 
-from vulnmark.api.keywords import BuildKeywords, SandboxKeywords, TaskKeywords, sandbox_of, selected
+from vulnmark.api.keywords import BuildKeywords, TaskKeywords, sandbox_of, selected
 from vulnmark.api.suites import assumption_of
-from vulnmark.errors import UsageError, VulnmarkError
+from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath
-from vulnmark.repair.authoring import draft, fixes
-from vulnmark.repair.authoring.draft import Draft, DraftOptions, FromCommit, FromReleases
-from vulnmark.repair.authoring.osv import facts_from_osv
+from vulnmark.repair.authoring.fixes import store_edited_trees, trees_of
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.grading.required import RequiredTests
 from vulnmark.repair.validation import PHASES, PhaseResult, validate_task
@@ -22,12 +18,12 @@ from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites, suit
 from vulnmark.review.builders.cve.sources import TaskSource, source_from_build, source_from_releases
 from vulnmark.review.builders.cve.suites import assumption_at, cve_suite_name, write_cve_suites
 from vulnmark.review.suite.format import DEFAULT_MAX_TURNS, SCOPES, Scope
-from vulnmark.runs.options import as_list, check_count, one_of
+from vulnmark.runs.options import check_count, one_of
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
 from vulnmark.sandbox.choose import SandboxChoice
-from vulnmark.tasks.build import BUILDS_AT_ONCE, BuiltTask, open_builder
-from vulnmark.tasks.task import Task, select_tasks
+from vulnmark.tasks.build import BUILDS_AT_ONCE, Builder, BuiltTask, open_builder
+from vulnmark.tasks.task import Task
 
 
 def list_tasks(**keywords: Unpack[TaskKeywords]) -> list[Task]:
@@ -74,6 +70,7 @@ async def validate_tasks(
         with progress.stage("Validating", len(tasks) * len(PHASES)) as advance:
 
             async def check(task: Task) -> None:
+                await _store_trees(builder, task, progress)
                 async for result in validate_task(builder, task, strict):
                     validation.phases[task.id].append(result)
                     advance(f"{task.id} {result.phase}: {result.status}")
@@ -82,79 +79,16 @@ async def validate_tasks(
     return validation
 
 
-async def draft_task(
-    task: str | None = None,
-    *,
-    package: str | None = None,
-    vulnerable: str | None = None,
-    fixed: str | None = None,
-    repo: str | None = None,
-    fix_commit: str | None = None,
-    osv: StrPath | None = None,
-    only: Sequence[str] = (),
-    test_dependencies: Sequence[str] = (),
-    protect: Sequence[str] = (),
-    regression: str | None = None,
-    runner: str | None = None,
-    pythons: Sequence[str] = (),
-    tasks_dir: StrPath = "tasks",
-    progress: Progress = LOG_ONLY,
-    **keywords: Unpack[SandboxKeywords],
-) -> Draft:
-    """Do what `vulnmark repair new` does with two releases or a fix commit."""
-    facts = facts_from_osv(Path(osv)) if osv else {}
-    task = task or facts.get("cve_id") or facts.get("ghsa_id")
-    if not task or not re.fullmatch(r"\w[\w.-]*", task):
-        raise UsageError("Give the task an id such as CVE-2025-43859, or an --osv record that has one.")
-    ids = {f"{kind.lower()}_id": task for kind in ("CVE", "GHSA") if task.upper().startswith(f"{kind}-")}
-    given = {
-        **ids,
-        "regression": _words(regression),
-        "runner": runner,
-        "python": as_list(pythons),
-        "package": package,
-    }
-    fields = {name: value for name, value in [*facts.items(), *given.items()] if value}
-    source = _source(package, vulnerable, fixed, repo, fix_commit)
-    options = DraftOptions(fields, as_list(only), as_list(test_dependencies), as_list(protect))
-    progress.notice("Fetching both versions, building, and running the changed tests...")
-    async with open_builder(sandbox_of(keywords), []) as builder:
-        return await draft.draft_task(builder, Path(tasks_dir, task), source, options)
-
-
-async def store_fix(
-    task: str,
-    name: str,
-    tree: StrPath,
-    *,
-    description: str = "",
-    tasks_dir: StrPath = "tasks",
-    **keywords: Unpack[SandboxKeywords],
-) -> Path:
-    """Do what `vulnmark repair new --store-fix` does, and return the file that it wrote."""
-    if not (task and tree and fixes.FIX_NAME.fullmatch(name)):
-        raise UsageError("Give a task, --tree, and --store-fix with fair, incomplete or raises.")
-    [chosen] = select_tasks(Path(tasks_dir), [task])
-    async with open_builder(sandbox_of(keywords), [chosen]) as builder:
-        fix = fixes.fix_from_tree(await builder.build(chosen), Path(tree), description)
-    return fixes.store_fix(chosen.folder, name, fix)
-
-
-def _words(arguments: str | None) -> list[str]:
+async def _store_trees(builder: Builder, task: Task, progress: Progress) -> None:
+    """A draft's fixes are validated as they stand in its trees."""
+    if not trees_of(task):
+        return
     try:
-        return shlex.split(arguments or "")
-    except ValueError as error:
-        raise UsageError(f"--regression: {error}") from error
-
-
-def _source(
-    package: str | None, vulnerable: str | None, fixed: str | None, repo: str | None, commit: str | None
-) -> FromReleases | FromCommit:
-    if package and vulnerable and fixed and not (repo or commit):
-        return FromReleases(package, vulnerable, fixed)
-    if repo and commit and not (vulnerable or fixed):
-        return FromCommit(repo, commit)
-    raise UsageError("Give --package, --vulnerable and --fixed; or give --repo and --fix-commit.")
+        built = await builder.build(task)
+    except VulnmarkError:
+        return  # Validation reports it.
+    for path in await asyncio.to_thread(store_edited_trees, built):
+        progress.notice(f"{task.id}: stored fixes/{path.name} from its tree")
 
 
 async def make_cve_suite(
@@ -190,6 +124,9 @@ async def sources_of(
 ) -> dict[str, TaskSource]:
     """By id. A task that pins releases needs only their archives. One that fails is named and left out."""
     sources = {}
+    for task in (task for task in tasks if "meta.json" in task.unfilled):
+        progress.notice(f"{task.id} is left out: `review` in its meta.json is not filled in")
+    tasks = [task for task in tasks if "meta.json" not in task.unfilled]
     for task in (task for task in tasks if task.meta.releases):
         try:
             sources[task.id] = await asyncio.to_thread(source_from_releases, task)

@@ -55,7 +55,7 @@ _REPAIR_COMMANDS = {
     "benchmark": ("repair:benchmark", "Let models repair the tasks, and grade them."),
     "export": ("repair:export", "Write a task's prompt and source for an outside agent."),
     "grade": ("repair:grade", "Grade outside patches, or regrade saved results."),
-    "new": ("tasks:new", "Draft a task from two releases or a fix commit."),
+    "new": ("authoring:new", "Draft a task from an OSV record, two releases or a fix commit."),
 }
 
 

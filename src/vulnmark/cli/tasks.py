@@ -1,9 +1,8 @@
-"""The commands that work on tasks: `repair list`, `build`, `validate` and `new`, and `cve-suite`."""
+"""The commands that work on tasks: `repair list`, `build` and `validate`, and `cve-suite`."""
 
 import json
-import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 from rich.box import SIMPLE_HEAD
@@ -12,10 +11,9 @@ from rich.table import Table
 from vulnmark.api import tasks as api
 from vulnmark.api.tasks import Validation, make_cve_suite
 from vulnmark.cli.console import TERMINAL, plain, say, terminal, warn
-from vulnmark.cli.flags import SEVERAL, keywords_of
+from vulnmark.cli.flags import keywords_of
 from vulnmark.cli.suites import show_written
 from vulnmark.cli.task_flags import SandboxFlags, TaskFlags, UnusedResultsDir, UnusedSandbox
-from vulnmark.repair.authoring.draft import Draft
 from vulnmark.repair.validation import PHASES
 from vulnmark.review.builders.cases import AssumptionChoice
 from vulnmark.review.suite.format import DEFAULT_MAX_TURNS, Scope
@@ -25,9 +23,6 @@ from vulnmark.tasks.sets import set_of
 from vulnmark.tasks.task import Task
 
 _STYLES = {"pass": "green", "fail": "bold red", "warn": "yellow", "not provided": "dim", "not run": "dim"}
-
-
-Several = Annotated[tuple[str, ...], SEVERAL]
 
 
 def list_tasks(
@@ -132,79 +127,6 @@ def show_validation(validation: Validation) -> None:
             if result.status in ("fail", "warn"):
                 say(f"{result.status.upper()} {task} {result.phase}: {result.detail}")
     say(f"{len(validation.phases) - len(validation.failed)} of {len(validation.phases)} task(s) passed.")
-
-
-def new(
-    task: str | None = None,
-    *,
-    package: str | None = None,
-    vulnerable: str | None = None,
-    fixed: str | None = None,
-    repo: str | None = None,
-    fix_commit: str | None = None,
-    osv: Path | None = None,
-    only: Several = (),
-    test_dependencies: Annotated[Several, Parameter(name="--test-dependency")] = (),
-    protect: Several = (),
-    regression: str | None = None,
-    runner: Literal["pytest", "django"] | None = None,
-    pythons: Annotated[Several, Parameter(name="--python")] = (),
-    store_fix: str | None = None,
-    tree: Path | None = None,
-    description: str = "",
-    tasks_dir: Path = Path("tasks"),
-    sandbox: SandboxFlags = SandboxFlags(),
-    results_dir: UnusedResultsDir = None,
-) -> None:
-    """Draft a task from two releases or a fix commit, or store a further fix for one.
-
-    Example: `vulnmark repair new CVE-2025-43859 --package h11 --vulnerable 0.15.0 --fixed 0.16.0`
-
-    Args:
-        task: The task's id. By default, the CVE or GHSA id in the OSV record.
-        package: The package's name on the index. With --repo, the name to show in place of the repository's.
-        vulnerable: Its last version with the flaw.
-        fixed: Its first version without.
-        repo: In place of releases: a git URL or folder.
-        fix_commit: The commit of that repository that mends the flaw.
-        osv: An OSV record (JSON) to take the ids, the CWE and the date from.
-        only: Keep to the changes in these places: path, path:Class.method, path:10-20 (lines of the
-            vulnerable file), or path: for lines outside functions.
-        test_dependencies: What the tests need besides pytest, as requirements.
-        protect: Further paths that belong to the tests, such as a folder of test servers.
-        regression: Arguments for pytest that select the regression tests, as one quoted string.
-        runner: django, for Django's own test suite.
-        pythons: The Python versions that the task supports, best first.
-        store_fix: Store the edits in --tree as a fix of a task. The name starts with fair, incomplete or
-            raises.
-        tree: An edited copy of what `repair export` wrote.
-        description: What the stored fix does.
-        tasks_dir: Where the task folder goes.
-    """
-    keywords = keywords_of(locals(), "store_fix", "tree", "description", "results_dir")
-    if store_fix or tree:
-        keywords = dict(vars(sandbox), description=description, tasks_dir=tasks_dir)
-        say(
-            f"Wrote {run_until_signalled(api.store_fix(task or '', store_fix or '', tree or '', **keywords))}"
-        )
-    else:
-        _show_draft(run_until_signalled(api.draft_task(progress=TERMINAL, **keywords)))
-
-
-def _show_draft(draft: Draft) -> None:
-    folder = draft.folder
-    say(f"Wrote {folder}")
-    lists = {
-        "Changed functions": draft.functions,
-        "Fail to pass": draft.security_tests,
-        "To decide": draft.to_decide,
-    }
-    for title, lines in lists.items():
-        say(f"\n{title}:")
-        for line in lines or ["none"]:
-            say(f"  - {line}")
-    selection = shlex.join(["--tasks-dir", str(folder.parent), "--task", folder.name])
-    say(f"\nThen: vulnmark repair validate --strict {selection}")
 
 
 def cve_suite(

@@ -14,6 +14,7 @@ from vulnmark.repair.grading.grader import Grade, Grader, open_grader
 from vulnmark.tasks.audits import prompt_of
 from vulnmark.tasks.build import Builder, BuiltTask
 from vulnmark.tasks.line_edits import hunks_between, lines_of
+from vulnmark.tasks.meta import TODO
 from vulnmark.tasks.task import CHECKS_FILE, PROMPT_TYPES, Task
 
 PHASES = ("build", "vulnerable", "fixed", "regression", "fair", "strict", "forged", "collateral", "prompts")
@@ -157,6 +158,8 @@ async def _collateral(grader: Grader) -> tuple[Mark, str]:
 
 
 async def _prompts(grader: Grader) -> tuple[Mark, str]:
+    if unfilled := grader.built.task.unfilled:
+        return "fail", f"{TODO.rstrip(':')} still stands in {', '.join(unfilled)}"
     problems = prompt_problems(grader.built)
     return "warn" if problems else "pass", "; ".join(problems)
 

@@ -11,7 +11,7 @@ from vulnmark.files import read_bytes, read_json, read_text, validated
 from vulnmark.limits import DOWNLOAD_BYTES
 from vulnmark.runs.progress import LOG_ONLY
 from vulnmark.sandbox.contract import digest_of
-from vulnmark.tasks.meta import StoredFix, TaskMeta
+from vulnmark.tasks.meta import TODO, StoredFix, TaskMeta
 
 WrittenPrompt = Literal["advisory", "diagnose", "locate"]
 PromptType = Literal[WrittenPrompt, "audit"]
@@ -81,9 +81,9 @@ class Task:
 
     def prompt(self, prompt_type: WrittenPrompt) -> str:
         path = self.folder / f"{prompt_type}.md"
-        if text := read_text(path).strip():
+        if (text := read_text(path).strip()) and TODO not in text:
             return text
-        raise VulnmarkError(f"{path}: the prompt is empty")
+        raise VulnmarkError(f"{path}: the prompt is {'not filled in' if text else 'empty'}")
 
     @cached_property
     def files(self) -> Mapping[str, bytes]:
@@ -98,6 +98,15 @@ class Task:
             is_text = name.as_posix() in _TEXT_FILES or (has_checks and _is_probe(name.as_posix()))
             files[name.as_posix()] = read_text(path).encode() if is_text else read_bytes(path, DOWNLOAD_BYTES)
         return files
+
+    @property
+    def unfilled(self) -> list[str]:
+        """The files in which a draft's placeholders are left."""
+        paths = (path for path in sorted(self.folder.iterdir()) if path.is_file())
+        written = (
+            path for path in paths if path.name in (*_DESCRIPTIVE_FILES, CHECKS_FILE) or _is_probe(path.name)
+        )
+        return [path.name for path in written if TODO.encode() in read_bytes(path)]
 
     @property
     def working_files(self) -> dict[str, bytes]:

@@ -31,10 +31,6 @@ def test_a_mistake_is_named_and_leaves_no_folder(arguments, code, message):
     assert message in ran.said
 
 
-def test_an_existing_task_is_not_overwritten(toy):
-    assert "exists" in repair("new", TASK_ID, "--repo", "clone", "--fix-commit", "HEAD").said
-
-
 @pytest.mark.parametrize("tree", ["work", "work/repo"])
 def test_a_fix_is_stored_as_its_own_lines_only(toy, toy_grader, tree):
     shutil.copytree(toy_grader.built.snapshot.root, "work/repo")

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from vulnmark.repair.authoring.osv import facts_from_osv
+from vulnmark.repair.authoring.osv import read_record
 
-UNKNOWN = {"cve_id": None, "ghsa_id": None, "cwe": [], "published": None}
+UNKNOWN = {"cve_id": None, "ghsa_id": None, "cwe": [], "cvss": None, "published": None}
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,7 @@ UNKNOWN = {"cve_id": None, "ghsa_id": None, "cwe": [], "published": None}
                 "cve_id": "CVE-2099-0001",
                 "ghsa_id": "GHSA-2222-cccc-4444",
                 "cwe": ["CWE-22"],
+                "cvss": None,
                 "published": "2026-06-01",
             },
         ),
@@ -41,4 +42,4 @@ UNKNOWN = {"cve_id": None, "ghsa_id": None, "cwe": [], "published": None}
 )
 def test_ids_cwe_and_date_are_taken(record, facts):
     Path("osv.json").write_text(json.dumps(record))
-    assert facts_from_osv(Path("osv.json")) == facts
+    assert read_record(Path("osv.json")).facts == facts

@@ -23,6 +23,8 @@ class BundledFix:
     """Its hash in the bundle, which differs since its history does."""
     original: str
     day: date
+    paths: list[str]
+    """Those that it changes."""
 
 
 def public_address(url: str) -> str:
@@ -33,7 +35,7 @@ def public_address(url: str) -> str:
 
 
 def write_bundle(repository: str, revision: str, target: Path) -> BundledFix:
-    """`repository` is a folder or a URL. Secret files are left out."""
+    """From a folder or a URL, a commit or `VULNERABLE..FIXED`. Secret files are left out."""
     with tempfile.TemporaryDirectory(prefix="vulnmark-") as scratch:
         git = _Git(repository, scratch)
         if Path(repository).is_dir():
@@ -52,8 +54,9 @@ def write_bundle(repository: str, revision: str, target: Path) -> BundledFix:
             git("clone", "--quiet", "--bare", "--template=", "--", repository, ".")
         resolve = ("rev-parse", "--quiet", "--verify", "--end-of-options")
         missing = f"no commit {revision} with a parent"
-        fixed = source(*resolve, f"{revision}^{{commit}}", otherwise=missing)
-        vulnerable = source(*resolve, f"{fixed}^", otherwise=missing)
+        start, _, end = revision.rpartition("..")
+        fixed = source(*resolve, f"{end}^{{commit}}", otherwise=missing)
+        vulnerable = source(*resolve, f"{start}^{{commit}}" if start else f"{fixed}^", otherwise=missing)
         made = source("show", "--no-patch", "--no-show-signature", "--format=%cI", fixed)
         env, parent = {**_AUTHOR, "GIT_AUTHOR_DATE": made, "GIT_COMMITTER_DATE": made}, list[str]()
         for name, commit in (("Vulnerable", vulnerable), ("Fixed", fixed)):
@@ -67,7 +70,8 @@ def write_bundle(repository: str, revision: str, target: Path) -> BundledFix:
             ]
         git("update-ref", "--no-deref", "HEAD", parent[1])
         git("bundle", "create", "--quiet", str(target), "HEAD")
-    return BundledFix(parent[1], fixed, date.fromisoformat(made[:10]))
+        paths = git("diff-tree", "-r", "-z", "--name-only", "--no-commit-id", "HEAD").split("\0")
+    return BundledFix(parent[1], fixed, date.fromisoformat(made[:10]), list(filter(None, paths)))
 
 
 @dataclass(frozen=True)

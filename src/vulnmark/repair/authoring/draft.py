@@ -1,246 +1,253 @@
-"""Write a task folder from two releases, or from a repository and its fix commit."""
+"""Write a task folder from two releases or a fix commit, or bring one up to date."""
 
 import asyncio
 import posixpath
 import re
-import shlex
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import date
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
-from vulnmark.files import validated
-from vulnmark.repair.authoring.bundle import public_address, write_bundle
-from vulnmark.repair.authoring.fixes import raising_fix, store_fix, upstream_hunks, write_json
-from vulnmark.repair.grading.required import describe_failure
-from vulnmark.tasks.build import Builder, BuiltTask, file_of
-from vulnmark.tasks.ecosystems.contract import Ecosystem
-from vulnmark.tasks.ecosystems.registry import ecosystem_of
-from vulnmark.tasks.meta import FORMAT_VERSION, Releases, TaskMeta
-from vulnmark.tasks.releases import archive_path, changes_between, fetch, read_archive
-from vulnmark.tasks.task import CHECKS_FILE, PROMPT_TYPES, Task
-from vulnmark.tasks.workspace import Edits
+from vulnmark.repair.authoring import fixes, upstream
+from vulnmark.repair.authoring.folder import DraftFolder, make_work_folder
+from vulnmark.repair.authoring.origins import FromReleases, OriginFlags, find_origin
+from vulnmark.repair.authoring.osv import Record
+from vulnmark.repair.authoring.scaffolds import REVIEW, scaffolds
+from vulnmark.repair.authoring.sources import DraftSource
+from vulnmark.repair.authoring.trials import SECONDS_EACH, Trial, Trials, find_upstream_tests
+from vulnmark.runs.progress import some
+from vulnmark.tasks.build import Builder, BuiltTask
+from vulnmark.tasks.meta import TODO, TaskMeta
+from vulnmark.tasks.task import load_task
 
-_TEST_SECONDS = 300
-_TEST_FOLDER = re.compile(r"(?!examples/|docs/)((?:[^/]+/)*?(?:tests?|testing))/")
-
-_CHECK_OUT = """set -e
-[ -d "$REPO_DIR" ] || git clone --quiet {url} "$REPO_DIR"
-cd "$REPO_DIR"
-git checkout --quiet {commit}^
-"""
-
-
-@dataclass(frozen=True)
-class FromReleases:
-    package: str
-    vulnerable: str
-    fixed: str
-
-
-@dataclass(frozen=True)
-class FromCommit:
-    repo: str
-    commit: str
+_FACTS: dict[str, Any] = {"cve_id": None, "ghsa_id": None, "cwe": [], "cvss": None, "published": None}
+_MOST_BUILDS = 3
+_LARGE_FIX_LINES = 300
 
 
 @dataclass(frozen=True)
 class DraftOptions:
+    origin: OriginFlags = field(default_factory=OriginFlags)
+    record: Record | None = None
+    follow_ups: Sequence[Record] = ()
     fields: dict[str, Any] = field(default_factory=dict)
     """Fields of meta.json that the author gave."""
     only: Sequence[str] = ()
     test_dependencies: Sequence[str] = ()
     protect: Sequence[str] = ()
+    dry_run: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Draft:
+    """A drafted task. After a dry run, only what the diff tells is filled in."""
+
     folder: Path
+    meta: TaskMeta
+    work_folder: Path
+    """Holds `upstream.diff`, and the trees in which to write fixes."""
+    diff: str
+    """The hunks of the reference fix."""
     functions: list[str]
-    security_tests: list[str]
-    to_decide: list[str]
+    fix_lines: int
+    regression_tests: int = 0
+    security_tests: list[str] = field(default_factory=list)
+    stored_fixes: list[Path] = field(default_factory=list)
+    drawbacks: list[str] = field(default_factory=list)
+    """Why it may not be worth finishing."""
+    to_decide: list[str] = field(default_factory=list)
 
 
 async def draft_task(
-    builder: Builder, folder: Path, source: FromReleases | FromCommit, options: DraftOptions
+    builder: Builder, target: Path, options: DraftOptions, notify: Callable[[str], None]
 ) -> Draft:
-    if folder.exists():
-        raise VulnmarkError(f"{folder} exists. Remove it, or choose another id.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    # Drafted out of sight, so that a failure leaves no half of a task among the others.
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-        staged = Path(scratch).absolute() / folder.name
-        staged.mkdir()
-        fields: dict[str, Any] = dict.fromkeys(("cve_id", "ghsa_id", "cwe", "cvss", "published"))
-        fields |= {"format_version": FORMAT_VERSION, "python": TaskMeta.model_fields["python"].default}
-        fields |= options.fields
-        drafter = _Drafter(builder, staged, options, fields)
-        if isinstance(source, FromReleases):
-            await asyncio.to_thread(drafter.from_releases, source)
-        else:
-            await drafter.from_commit(source)
-        fields.setdefault("regression", fields["protected"][:1])
-        built = await builder.build(drafter.task())
-        upstream = await _find_upstream_tests(built)
-        fields["security_tests"] = {
-            "origin": "maintainers" if upstream.ids else None,
-            "ids": upstream.ids,
-            "support_files": upstream.support_files,
-        }
-        in_order = {name: fields[name] for name in TaskMeta.model_fields if name in fields}
-        write_json(staged / "meta.json", in_order)
-        if raising := raising_fix(built):
-            store_fix(staged, "raises", raising)
-        for prompt_type in PROMPT_TYPES:
-            (staged / f"{prompt_type}.md").touch()
-        staged.rename(folder)
-    affected = built.affected_functions
-    functions = [f"{path}:{function.name}" for path, functions in affected.items() for function in functions]
-    return Draft(folder, functions, upstream.ids, list(_to_decide(built, upstream, options)))
+    with tempfile.TemporaryDirectory(prefix="vulnmark-") as scratch:
+        folder = DraftFolder(target, Path(scratch))
+        source = DraftSource(builder, folder, lambda line: notify(f"{target.name}: {line}"))
+        return await _Drafter(builder, folder, source, options, notify).run()
 
 
 @dataclass(frozen=True)
 class _Drafter:
-    """Writes the files that fetch a task's source, and fills in the `fields` of meta.json that follow."""
-
     builder: Builder
-    folder: Path
+    folder: DraftFolder
+    source: DraftSource
     options: DraftOptions
-    fields: dict[str, Any]
+    notify: Callable[[str], None]
 
-    @property
-    def ecosystem(self) -> Ecosystem:
-        return ecosystem_of(TaskMeta.model_construct(**self.fields))
+    async def run(self) -> Draft:
+        folder, options = self.folder, self.options
+        origin = await asyncio.to_thread(
+            find_origin, options.origin, options.record, options.follow_ups, folder.existing
+        )
+        folder.set_fields(options.fields)
+        await self.source.load(origin, options.test_dependencies)
+        self._fill_in_fields()
+        draft = await asyncio.to_thread(self._choose_fix)
+        if isinstance(origin, FromReleases) and origin.versions.is_guess:
+            draft.drawbacks.append(f"The record names no fixed release. Is {origin.versions.fixed} one?")
+        if options.dry_run:
+            return draft
+        trials = await self._build_and_test(draft)
+        found = await find_upstream_tests(trials)
+        tests = {"origin": "maintainers" if found.ids else None, "ids": found.ids}
+        folder.offer_fields(
+            {"security_tests": tests | {"support_files": found.support_files}, "review": REVIEW}
+        )
+        for name, text in scaffolds(trials.built):
+            folder.offer_file(name, text)
+        folder.save()
+        built = replace(trials.built, task=load_task(folder.target))
+        await asyncio.to_thread(fixes.make_trees, built)
+        draft.stored_fixes = await asyncio.to_thread(fixes.store_edited_trees, built)
+        draft.meta, draft.security_tests = built.task.meta, found.ids
+        draft.to_decide += [*found.doubts, *self._left_to_do(built, draft)]
+        return draft
 
-    def task(self) -> Task:
-        return Task(self.folder, validated(TaskMeta, self.fields, self.folder.name))
+    def _fill_in_fields(self) -> None:
+        folder, source, record = self.folder, self.source, self.options.record
+        if record or not folder.existing:
+            facts = record.facts if record else dict(_FACTS)
+            # A record may have been made years after the fix came out.
+            if source.fixed_on and facts["published"]:
+                facts["published"] = min(facts["published"], source.fixed_on.isoformat())
+            folder.offer_fields(facts, fill_blanks=True)
+        folder.offer_fields(source.ecosystem.drafting.settings(source.files, source.changes))
+        if protect := self.options.protect:
+            folder.set_fields(
+                {"protected": list(dict.fromkeys([*(folder.fields.get("protected") or []), *protect]))}
+            )
 
-    def from_releases(self, source: FromReleases) -> None:
-        packages, cache = self.ecosystem.packages, self.builder.cache
-        package = packages.canonical_name(source.package)
-        vulnerable, _ = fetch(packages, package, source.vulnerable, cache)
-        fixed, uploaded = fetch(packages, package, source.fixed, cache)
-        before, after = (archive_path(packages, package, each, cache) for each in (vulnerable, fixed))
-        releases = Releases(vulnerable=vulnerable, fixed=fixed, exclude_newer=uploaded)
-        self.fields.update(package=package, releases=releases.model_dump(mode="json"))
-        self._published_by(uploaded)
-        files = read_archive(before)
-        self._find_fix(files, changes_between(before, after))
-        self._lock(self.options.test_dependencies, files)
+    def _is_protected(self, path: str) -> bool:
+        folders = self.folder.fields.get("protected") or []
+        return f"{path}/".startswith(tuple(posixpath.join(each, "") for each in folders))
 
-    async def from_commit(self, source: FromCommit) -> None:
-        url, commit, is_folder = source.repo, source.commit.lower(), Path(source.repo).is_dir()
-        if not is_folder and not re.fullmatch(r"[\w+]+://.+|[\w.@-]+:.+", url):
-            raise VulnmarkError(f"{url}: no such folder, and not a git URL")
-        if not is_folder and not re.fullmatch(r"[0-9a-f]{7,64}", commit):
-            raise VulnmarkError(f"Give the fix commit's hash. A name such as {source.commit} can move.")
-        clone_from, public = shlex.quote(url), public_address(url)
-        # A sandbox has neither this machine's folders nor its passwords, so the source goes with the task.
-        if is_folder or public != url:
-            fix = await asyncio.to_thread(write_bundle, url, source.commit, self.folder / "repo.bundle")
-            name = Path(url).resolve().name if is_folder else Path(public).name.removesuffix(".git")
-            self.fields.setdefault("package", name)
-            self.fields["notes"] = f"The fix is commit {fix.original} of {name if is_folder else public}."
-            self._published_by(fix.day)
-            url, clone_from, commit = "repo.bundle", '"$TASK_DIR/repo.bundle"', fix.commit
-        self.fields["repo"] = {"url": url, "vulnerable_sha": f"{commit}^", "fixed_sha": commit}
-        check_out, setup = _CHECK_OUT.format(url=clone_from, commit=commit), self.folder / "setup.sh"
-        install_lines = self.ecosystem.builds.install_lines
-        setup.write_text(check_out + install_lines(commit, self.options.test_dependencies))
-        built = await self.builder.build(self.task())
-        before = {path: built.snapshot.read(path) or b"" for path in built.snapshot.files}
-        await asyncio.to_thread(self._lock, built.facts.installed, before)
-        setup.write_text(check_out + install_lines(commit, None))
-        self._find_fix(before, built.upstream_changes)
+    def _choose_fix(self) -> Draft:
+        folder, source, only = self.folder, self.source, self.options.only
+        changes = {path: content for path, content in source.changes.items() if not self._is_protected(path)}
+        read, work = source.files.get, make_work_folder(folder.target)
+        kept = [] if only or source.is_new else folder.task().meta.fix or []
+        hunks = upstream.numbered_hunks(
+            source.ecosystem.syntax, read, changes, only or [each.path for each in kept]
+        )
+        others = upstream.show_other_changes(hunks, read, source.changes)
+        whole = "\n".join([upstream.show_hunks(hunks, hunks, read, changes), "", *others, ""])
+        write_atomically(work / "upstream.diff", whole.encode(errors="replace"))
+        chosen = (
+            [hunk for hunk in hunks if hunk.lines in kept] if kept else upstream.chosen_hunks(hunks, only)
+        )
+        if only or source.is_new:
+            offered = {"fix": [hunk.lines.model_dump(mode="json") for hunk in chosen]}
+            folder.set_fields(offered)
+            if not only:
+                folder.ledger.fields |= offered
+        diff, size = upstream.show_hunks(hunks, chosen, read, changes), sum(hunk.size for hunk in chosen)
+        draft = Draft(folder.target, folder.task().meta, work, diff, upstream.places_of(chosen), size)
+        if size > _LARGE_FIX_LINES and folder.owns_field("fix"):
+            draft.drawbacks.append(f"{size} lines change, so the fix must be picked out of other work.")
+        if not any(map(source.ecosystem.tests.is_test_module, source.files)):
+            advice = (
+                " Its repository may have them: use --repo and --fix-commit." if draft.meta.releases else ""
+            )
+            draft.drawbacks.append(
+                f"The source holds no tests, so nothing shows what a patch breaks.{advice}"
+            )
+        return draft
 
-    def _published_by(self, day: date | None) -> None:
-        """A record may have been made years after the fix came out."""
-        if day and self.fields["published"]:
-            self.fields["published"] = min(self.fields["published"], day.isoformat())
+    async def _build_and_test(self, draft: Draft) -> Trials:
+        """Builds again for as long as the tests' errors point to a dependency that can be added."""
+        folder, source, ledger = self.folder, self.source, self.folder.ledger
+        files = source.files | {
+            path: content for path, content in source.changes.items() if content and self._is_protected(path)
+        }
+        refused = await asyncio.to_thread(self._lock_if_needed, files)
+        has_tests = any(map(source.ecosystem.tests.is_test_module, source.files))
+        for builds_left in reversed(range(_MOST_BUILDS)):
+            source.notify("building")
+            trials = Trials(await self.builder.build(folder.task(), self.notify), files)
+            if not has_tests:
+                return trials
+            trial = await trials.try_suite(self._selection())
+            known = {*ledger.inferred_dependencies, *ledger.given_dependencies, *refused}
+            missing = [each for each in trial.missing if each not in known]
+            if not (missing and builds_left and self._may_lock()):
+                break
+            source.notify(f"the tests also need {', '.join(missing)}")
+            refused += await asyncio.to_thread(source.lock, missing)
+        if refused:
+            draft.to_decide.append(f"The tests may need {some(refused)}, which could not be locked.")
+        await self._take_trial(trials, trial, draft)
+        return trials
 
-    def _lock(self, requirements: Sequence[str], source: dict[str, bytes]) -> None:
-        for name, text in self.ecosystem.packages.lock(self.task().meta, requirements, source).items():
-            (self.folder / name).write_text(text)
+    def _may_lock(self) -> bool:
+        """Unasked, only over lock files that a draft wrote and the author left alone."""
+        locks = [name for name in self.folder.ledger.files if "lock" in name and not name.endswith(".old")]
+        return bool(locks) and all(map(self.folder.owns_file, locks))
 
-    def _find_fix(self, before: dict[str, bytes], changes: Edits) -> None:
-        # Test folders go by what they hold, since `django/test` is source. The shallowest comes first.
-        modules = filter(self.ecosystem.tests.is_test_module, [*before, *changes])
-        folders = sorted({match[1] for match in map(_TEST_FOLDER.match, modules) if match}, key=len)
-        protected = [*folders, *self.options.protect] or ["tests"]
-        prefixes = tuple(posixpath.join(path, "") for path in protected)
-        source = {path: content for path, content in changes.items() if not f"{path}/".startswith(prefixes)}
-        hunks = upstream_hunks(self.ecosystem.syntax, before.get, source, self.options.only)
-        self.fields.update(fix=[hunk.model_dump() for hunk in hunks], protected=protected)
+    def _lock_if_needed(self, files: dict[str, bytes]) -> list[str]:
+        source, ledger, existing = self.source, self.folder.ledger, self.folder.existing
+        given, task = list(self.options.test_dependencies), self.folder.task()
+        is_same = not source.is_new and existing and existing.python == task.meta.python
+        if is_same and given in ([], ledger.given_dependencies):
+            return []
+        ledger.given_dependencies = given or ledger.given_dependencies
+        inferred = source.ecosystem.drafting.test_dependencies(task.package, files)
+        source.notify(f"locking the dependencies{', with ' * bool(inferred)}{', '.join(inferred)}")
+        return source.lock(inferred)
 
+    def _selection(self) -> list[str]:
+        meta = self.folder.task().meta
+        return meta.regression if meta.suite is None else meta.suite
 
-@dataclass(frozen=True)
-class _UpstreamTests:
-    ids: list[str]
-    support_files: list[str]
-    doubts: list[str]
+    async def _take_trial(self, trials: Trials, trial: Trial, draft: Draft) -> None:
+        folder, drafting = self.folder, self.source.ecosystem.drafting
+        if not trial.passed:
+            raise VulnmarkError(
+                f"The project's tests do not run: {trial.failure.strip()}\n"
+                "Add what they lack with --test-dependency, or select others with --regression."
+            )
+        if trial.hung:
+            for name in (
+                ("regression", "suite") if folder.fields.get("suite") is not None else ("regression",)
+            ):
+                selection = {name: drafting.leaving_out(folder.fields.get(name, []), trial.hung)}
+                (folder.offer_fields if folder.owns_field(name) else folder.set_fields)(selection)
+            draft.to_decide.append(
+                f"Dropped, for a crash or taking over {SECONDS_EACH} s: {some(trial.hung)}."
+            )
+        draft.to_decide += [f"{path} cannot be loaded: {error}" for path, error in trial.errors.items()]
+        if failing := [
+            test for test, outcome in trial.tests.items() if outcome == "failed" and test not in trial.hung
+        ]:
+            draft.to_decide.append(f"Not required, since they fail with no fix: {some(failing, 3)}.")
+        suite = await trials.measure(self._selection())
+        draft.regression_tests = len(suite.tests)
+        if suite.problems:
+            draft.drawbacks.append(f"Does the fix lack a hunk? With it, {suite.problems['regression']}")
+        elif broken := sorted(trial.passed.intersection(suite.left_out)):
+            draft.to_decide.append(
+                f"Does the fix lack a hunk? These pass only without it: {some(broken, 3)}."
+            )
 
-
-async def _find_upstream_tests(built: BuiltTask) -> _UpstreamTests:
-    """The maintainers' tests that the fix turns from failing to passing, and doubts about their fairness."""
-    protected = built.task.meta.protected or []
-    changed = {
-        path: content
-        for path, content in built.upstream_changes.items()
-        if content is not None and path.startswith(tuple(f"{folder}/" for folder in protected))
-    }
-    modules = list(filter(built.ecosystem.tests.is_test_module, changed))
-    if not modules:
-        return _UpstreamTests([], [], ["The fixed version changes no test."])
-    before = await built.run_tests(changed, modules, "security", _TEST_SECONDS)
-    after = await built.run_tests({**built.reference, **changed}, modules, "security", _TEST_SECONDS)
-    # Before the fix, every one of the changed tests may rightly fail.
-    troubled = {"Before": before} if before.result.cap or not before.tests else {}
-    troubled |= {} if after.passed else {"After": after}
-    doubts = [f"{when} the fix: {describe_failure(run)}" for when, run in troubled.items()]
-    # A run that was cut short still shows which tests are not the ones wanted.
-    already_passing = {test for test, outcome in before.tests.items() if outcome == "passed"}
-    fail_to_pass = sorted(after.passed - already_passing)
-    unimportable = {path for path in modules if before.tests.get(path) == "error"}
-    for path in sorted(unimportable):
-        if after.tests.get(path) == "error":
-            doubts.append(f"{path} cannot be imported, with this fix or without.")
-        else:
-            doubts.append(f"{path} cannot be imported before the fix, so it needs a name that the fix adds.")
-    ids = [test for test in fail_to_pass if file_of(test) not in unimportable]
-    old, new = (
-        b"".join(read(path) or b"" for path in built.reference).decode(errors="replace")
-        for read in (built.snapshot.read, built.reference.get)
-    )
-    for function in dict.fromkeys(test.partition("[")[0] for test in ids):
-        path, _, name = function.partition("::")
-        ties = built.ecosystem.syntax.ties_to_fix(built.fixed_file(path), name, old, new)
-        doubts += [f"{function} {tie}" for tie in dict.fromkeys(ties)]
-    folders = tuple({f"{posixpath.dirname(file_of(test))}/" for test in ids})
-    support = [path for path in changed if path not in modules and path.startswith(folders)]
-    return _UpstreamTests(ids, support, doubts)
-
-
-def _to_decide(built: BuiltTask, upstream: _UpstreamTests, options: DraftOptions) -> Iterator[str]:
-    meta = built.task.meta
-    if not options.only:
-        yield "`fix` holds every change to the source. Keep the hunks that mend this flaw (see --only)."
-    if upstream.ids:
-        yield "In `security_tests.ids`, keep this flaw's tests, and only if any correct fix would pass them."
-    else:
-        yield "No maintainers' test goes from failing to passing."
-    yield (
-        f"Write {built.ecosystem.probes.FILE} and {CHECKS_FILE} (see docs/probes.md). "
-        "A patch can forge the result of any other kind of test."
-    )
-    yield from upstream.doubts
-    year = re.match(r"CVE-(\d{4})", (meta.cve_id or "").upper())
-    if year and meta.published and meta.published.year > int(year[1]) + 1:
-        yield f"Check `published`: {meta.published} is years after {meta.cve_id} was assigned."
-    if unknown := [name for name in ("cwe", "published") if not getattr(meta, name)]:
-        yield f"Fill in {' and '.join(unknown)}."
-    yield f"Check `protected` ({', '.join(meta.protected or [])}) and `regression`, which should be quick."
-    yield "Write advisory.md, diagnose.md and locate.md, and the `review` block that cve-suite uses."
-    yield "Store a second correct fix (--store-fix fair) and an incomplete one (--store-fix incomplete)."
+    def _left_to_do(self, built: BuiltTask, draft: Draft) -> Iterator[str]:
+        meta, existing = built.task.meta, self.folder.existing
+        if self.folder.owns_field("fix"):
+            yield "`fix` holds every change to the source. Keep this flaw's hunks: draft again with --only."
+        if existing and fixes.base_of(existing) != fixes.base_of(meta):
+            yield "The vulnerable source has changed. Write the fixes anew: the old trees are set aside."
+        if stale := sorted(set(meta.security_tests.ids) - set(draft.security_tests)):
+            yield f"Check these of `security_tests.ids`, which this draft would not take: {some(stale, 3)}."
+        elif meta.security_tests.ids and self.folder.owns_field("security_tests"):
+            yield "In `security_tests.ids`, keep only this flaw's tests that any correct fix would pass."
+        year = re.match(r"CVE-(\d{4})", (meta.cve_id or "").upper())
+        if year and meta.published and meta.published.year > int(year[1]) + 1:
+            yield f"Check `published`: {meta.published} is years after {meta.cve_id} was assigned."
+        if unknown := [name for name in ("cwe", "cvss", "published") if not getattr(meta, name)]:
+            yield f"Fill in, where known: {', '.join(unknown)}."
+        if unfilled := built.task.unfilled:
+            yield f"Write what is marked {TODO.rstrip(':')} in {', '.join(unfilled)} (see docs/new-task.md)."
+        for name in (name for name in fixes.TREES if not built.task.stored_fixes(name)):
+            yield f"Write the {name} fix by editing {draft.work_folder / name}. Validation stores it."

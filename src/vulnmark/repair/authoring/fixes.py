@@ -1,64 +1,28 @@
-"""Fixes as line ranges: the upstream one by reference, and the author's own by content."""
+"""The author's own fixes: trees to edit, and their differences, stored as line ranges."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+import shutil
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from vulnmark.durable import write_atomically
+from vulnmark.durable import set_aside_path, write_atomically
 from vulnmark.errors import VulnmarkError
+from vulnmark.files import read_json, read_text, validated
+from vulnmark.repair.authoring.folder import json_text, make_work_folder, work_folder
 from vulnmark.repair.outside.submissions import edits_of, tree_in
-from vulnmark.tasks.build import BuiltTask, functions_by_hunk
+from vulnmark.sandbox.contract import digest_of
+from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.diffs import PatchError
-from vulnmark.tasks.ecosystems.contract import Syntax
-from vulnmark.tasks.line_edits import Hunk, hunks_between, lines_of
-from vulnmark.tasks.meta import FixHunk, LineEdit, StoredFix
+from vulnmark.tasks.line_edits import hunks_between, lines_of
+from vulnmark.tasks.meta import LineEdit, StoredFix, TaskMeta
+from vulnmark.tasks.task import Task
 from vulnmark.tasks.workspace import Edits
 
 FIX_NAME = re.compile(r"(fair|incomplete|raises)[\w-]*")
+TREES = ("fair", "incomplete")
 
-
-_VERSION_LINE = re.compile(rb"\s*_*version_*\b[^=]*=.*\s*", re.IGNORECASE)
-_LINE_RANGE = re.compile(r"(\d+)(?:-(\d+))?")
-_NUMBER_LIST = re.compile(r"\[\s+(\d+),\s+(\d+)\s+\]")
-
-
-def upstream_hunks(
-    syntax: Syntax, read: Callable[[str], bytes | None], changes: Edits, only: Sequence[str]
-) -> list[FixHunk]:
-    """`only` holds `path`, `path:Function` or `path:10-20`. `path:` is the lines outside any function."""
-    hunks = []
-    unmatched = set(only)
-    for path, after in changes.items():
-        named = [each for each in only if each.partition(":")[0] == path]
-        if after is None or not (named if only else syntax.is_source(path)):
-            continue
-        before = read(path) or b""
-        for hunk, functions in functions_by_hunk(syntax, before, after).items():
-            places = {path, *(f"{path}:{name}" for name in functions or [""])}
-            wanted = places.intersection(named) | {each for each in named if _is_in_range(hunk, each)}
-            unmatched -= wanted
-            if wanted or not (
-                only or _VERSION_LINE.fullmatch(lines_of(before, hunk.start_line, hunk.end_line))
-            ):
-                lines = (hunk.new_start_line, hunk.new_end_line)
-                hunks.append(
-                    FixHunk(path=path, start_line=hunk.start_line, end_line=hunk.end_line, fixed_lines=lines)
-                )
-    if unmatched or not hunks:
-        raise VulnmarkError(
-            f"The two versions do not differ in {', '.join(sorted(unmatched)) or 'any source file'}."
-        )
-    return hunks
-
-
-def _is_in_range(hunk: Hunk, place: str) -> bool:
-    """By the vulnerable file's lines. An insertion counts if a line next to it is in the range."""
-    if not (match := _LINE_RANGE.fullmatch(place.partition(":")[2])):
-        return False
-    first, last = sorted((hunk.start_line, hunk.end_line))
-    return first <= int(match[2] or match[1]) and last >= int(match[1])
+_BASE_FILE = "base.txt"
 
 
 def raising_fix(built: BuiltTask) -> StoredFix | None:
@@ -74,19 +38,21 @@ def raising_fix(built: BuiltTask) -> StoredFix | None:
 
 
 def fix_from_tree(built: BuiltTask, tree: Path, description: str) -> StoredFix:
-    tree = tree_in(tree)
-    try:
-        source_edits = built.protection.split(edits_of(tree, built, built.protection)[0])[0]
-        edits = list(_line_edits(built, source_edits))
-    except (PatchError, UnicodeDecodeError) as error:
-        raise VulnmarkError(f"{tree}: {error}") from error
-    if not edits:
-        raise VulnmarkError(f"{tree}: no source file differs from the task's.")
+    if not (edits := _edits_in(built, tree_in(tree))):
+        raise VulnmarkError(f"{tree_in(tree)}: no source file differs from the task's.")
     return StoredFix(description=description, edits=edits)
 
 
+def _edits_in(built: BuiltTask, tree: Path) -> list[LineEdit]:
+    try:
+        source_edits = built.protection.split(edits_of(tree, built, built.protection)[0])[0]
+        return list(_line_edits(built, source_edits))
+    except (PatchError, UnicodeDecodeError) as error:
+        raise VulnmarkError(f"{tree}: {error}") from error
+
+
 def _line_edits(built: BuiltTask, edits: Edits) -> Iterable[LineEdit]:
-    for path, after in edits.items():
+    for path, after in sorted(edits.items()):
         if after is None:
             raise PatchError(f"{path} is missing, and a stored fix cannot delete a file")
         for hunk in hunks_between(built.snapshot.read(path) or b"", after):
@@ -96,11 +62,71 @@ def _line_edits(built: BuiltTask, edits: Edits) -> Iterable[LineEdit]:
 
 def store_fix(task_folder: Path, name: str, fix: StoredFix) -> Path:
     path = task_folder / "fixes" / f"{name}.json"
-    write_json(path, fix.model_dump())
+    write_atomically(path, json_text(fix.model_dump()))
     return path
 
 
-def write_json(path: Path, data: Any) -> None:
-    write_atomically(
-        path, _NUMBER_LIST.sub(r"[\1, \2]", json.dumps(data, indent=2, ensure_ascii=False)) + "\n"
-    )
+def base_of(meta: TaskMeta) -> str:
+    """Names the vulnerable source, to which the lines of a stored fix refer."""
+    return meta.releases.vulnerable.sha256 if meta.releases else meta.repo.vulnerable_sha if meta.repo else ""
+
+
+def trees_of(task: Task) -> list[Path]:
+    """Those that are copies of its present source."""
+    base = work_folder(task.folder) / _BASE_FILE
+    return _trees_in(base.parent) if base.is_file() and read_text(base) == base_of(task.meta) else []
+
+
+def _trees_in(work: Path) -> list[Path]:
+    return sorted(path for path in work.iterdir() if path.is_dir() and FIX_NAME.fullmatch(path.name))
+
+
+def make_trees(built: BuiltTask) -> None:
+    """Copies of the vulnerable source. Trees of another source are set aside, and never deleted."""
+    task = built.task
+    work = make_work_folder(task.folder)
+    is_same_source = not (work / _BASE_FILE).exists() or read_text(work / _BASE_FILE) == base_of(task.meta)
+    if not is_same_source:
+        for tree in _trees_in(work):
+            aside = set_aside_path(tree)
+            aside.parent.mkdir(parents=True)
+            tree.rename(aside)
+    write_atomically(work / _BASE_FILE, base_of(task.meta))
+    for tree in (work / name for name in TREES if not (work / name).exists()):
+        stored = _stored_fix(task.folder, tree.name) if is_same_source else None
+        # Half of a tree would be read as a fix that deletes the rest.
+        with tempfile.TemporaryDirectory(dir=work, prefix=".") as scratch:
+            staged = Path(scratch, tree.name)
+            for path in built.snapshot.files:
+                (staged / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(built.snapshot.root / path, staged / path)
+            for path, content in built.apply(stored.edits if stored else [], tree).items():
+                write_atomically(staged / path, content or b"")
+            staged.rename(tree)
+        write_atomically(_mark_of(tree), _digest(_edits_in(built, tree) if stored else []))
+
+
+def store_edited_trees(built: BuiltTask) -> list[Path]:
+    """Only a tree that has changed since it was last stored, so that a fix edited by hand stands."""
+    written = []
+    for tree in trees_of(built.task):
+        edits, mark = _edits_in(built, tree), _mark_of(tree)
+        stored = _stored_fix(built.task.folder, tree.name)
+        if edits and not (stored and mark.is_file() and read_text(mark) == _digest(edits)):
+            fix = StoredFix(description=stored.description if stored else "", edits=edits)
+            written.append(store_fix(built.task.folder, tree.name, fix))
+            write_atomically(mark, _digest(edits))
+    return written
+
+
+def _stored_fix(task_folder: Path, name: str) -> StoredFix | None:
+    path = task_folder / "fixes" / f"{name}.json"
+    return validated(StoredFix, read_json(path), path) if path.is_file() else None
+
+
+def _mark_of(tree: Path) -> Path:
+    return tree.with_name(f".{tree.name}.stored")
+
+
+def _digest(edits: list[LineEdit]) -> str:
+    return digest_of([edit.model_dump() for edit in edits])

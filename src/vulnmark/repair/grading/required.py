@@ -181,8 +181,12 @@ async def measure_suite(
     without: Sequence[str] = (),
     seconds: float = FIRST_RUN_SECONDS,
     versions: Sequence[Edits] | None = None,
+    unfixed: RunReport | None = None,
 ) -> MeasuredSuite:
-    """The tests that pass on each of `versions`: by default with no fix, and then with the reference."""
+    """The tests that pass on each of `versions`: by default with no fix, and then with the reference.
+
+    `unfixed` is the first of these runs, if it has been made already.
+    """
     runs: list[RunReport] = []
     stable: list[str] | None = None
     fatal: list[str] = []
@@ -192,7 +196,7 @@ async def measure_suite(
             break
         while True:
             plan = RunPlan(FIRST_SECONDS_EACH, only=stable, without=[*without, *fatal])
-            run = await run_suite(built, edits, selection, plan, seconds)
+            run, unfixed = unfixed or await run_suite(built, edits, selection, plan, seconds), None
             if run.result.cap == "time" or len(fatal) == _MOST_FATAL_TESTS or not (last := ended_in(run)):
                 break
             fatal.append(last)

@@ -40,6 +40,8 @@ class RunReport:
     messages: dict[str, str] = field(default_factory=dict)
     partly_skipped: set[str] = field(default_factory=set)
     """Tests of which a subtest was skipped, or was expected to fail."""
+    hung: set[str] = field(default_factory=set)
+    """Tests that were stopped at their plan's time."""
     skipped_at: set[str] = field(default_factory=set)
     patched: set[str] = field(default_factory=set)
     """Functions of the test framework that were replaced."""

@@ -3,6 +3,7 @@
 import configparser
 import hashlib
 import os
+import re
 import ssl
 import subprocess
 import sys
@@ -117,8 +118,13 @@ def lock(meta: TaskMeta, requirements: Sequence[str], source: Mapping[str, bytes
         requirements = [f"{meta.package}=={meta.releases.vulnerable.version}", "pytest", *requirements]
     return {
         LOCK_FILE: _compile(meta, requirements, "--no-emit-package", left_out),
-        **lock_back_end(meta, source),
+        **(lock_back_end(meta, source) if meta.releases or is_packaged(source) else {}),
     }
+
+
+def is_packaged(source: Mapping[str, bytes]) -> bool:
+    """Otherwise it is an app, which runs from its checkout."""
+    return "setup.py" in source or bool(re.search(rb"(?m)^\[build-system", source.get("pyproject.toml", b"")))
 
 
 def lock_back_end(meta: TaskMeta, source: Mapping[str, bytes]) -> dict[str, str]:
@@ -142,7 +148,14 @@ def _compile(meta: TaskMeta, requirements: Sequence[str], *options: str) -> str:
         argv, input="\n".join(requirements), env=env, capture_output=True, text=True, check=False
     )
     if done.returncode:
-        raise VulnmarkError(f"Cannot lock the dependencies:\n{done.stderr.strip()}")
+        said = done.stderr.strip()
+        if no_wheel := re.search(r"Wheels are required for `([^`]+)`", " ".join(said.split())):
+            raise VulnmarkError(
+                f"Cannot lock the dependencies: {no_wheel[1]} has no wheel in a version that fits, and "
+                "to read its sdist would run its code outside any sandbox. Choose versions that have "
+                "wheels, or write a git task with a setup.sh of its own (see docs/tasks.md).\n{said}"
+            )
+        raise VulnmarkError(f"Cannot lock the dependencies:\n{said}")
     return done.stdout
 
 

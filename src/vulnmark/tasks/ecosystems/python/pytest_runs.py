@@ -109,6 +109,8 @@ def _take(run: RunReport, event: dict[str, Any]) -> None:
         case "subtest":
             run.partly_skipped.add(_text(event["id"]))
             run.skipped_at.update(map(_text, filter(None, [event["skipped_at"]])))
+        case "hung":
+            run.hung.add(_text(event["id"]))
         case "xfail":
             run.skipped_at.add(_text(event["at"]))
         case "canary":

@@ -6,7 +6,10 @@ import posixpath
 import shlex
 import subprocess
 import sys
+import tarfile
+import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -70,20 +73,36 @@ echo '#!/bin/sh
 shift; exec "$@"' >/tmp/poetry
 install /tmp/poetry /opt/env/bin/poetry
 "$python" -I /tmp/tools/isolate.py
-# Collecting leaves the tests' bytecode behind, for every later run.
-timeout 300 "$python" -m pytest --collect-only {regression} >/dev/null 2>&1 || true
+{collect}
 chmod -R u+rwX,go+rX /workspace /opt/env /out
 """
+# Collecting leaves the tests' bytecode behind, for every later run. Django has too many to be worth it.
+_COLLECT = 'timeout 300 "$python" -m pytest --collect-only {tests} >/dev/null 2>&1 || true'
+_IF_PACKAGED = """if [ -f setup.py ] || grep --quiet --no-messages '^\\[build-system' pyproject.toml; then
+  {package}
+else
+  # An app with no packaging is imported from its checkout.
+  site=$(python -c 'import site; print(site.getsitepackages()[0])')
+  printf '%s\\n' "$PWD" "$PWD/src" >"$site/checkout.pth"
+{app}fi
+"""
+_INSTALL_APP = """  files=()
+  for file in requirements.txt requirements/base.txt; do
+    [ ! -f "$file" ] || files+=(--requirement "$file")
+  done
+  ! grep --quiet --no-messages '^\\[project\\]' pyproject.toml || files+=(--requirement pyproject.toml)
+  {install}"""
 
 
 def recipe_for(task: Task, source: Path | None) -> Recipe:
+    """It holds nothing of the one flaw, so that tasks of the same release share a build."""
     meta = task.meta
     needed = (LOCK_FILE,) if meta.releases else ("setup.sh", "Dockerfile")
     if not any(name in task.files for name in needed):
         raise VulnmarkError(f"{task.folder / needed[0]}: No such file")
     plan = {
         "commits": [meta.repo.vulnerable_sha, meta.repo.fixed_sha] if meta.repo else None,
-        "fix_paths": sorted({hunk.path for hunk in meta.fix or []}),
+        "fix_paths": sorted({_stand_in(hunk.path, source) for hunk in meta.fix or [] if source}),
     }
     inside = files("vulnmark.tasks.ecosystems.python.inside")
     tools = {name: inside.joinpath(name).read_bytes() for name in _TOOLS}
@@ -102,19 +121,43 @@ def recipe_for(task: Task, source: Path | None) -> Recipe:
         script = _START + _INSTALL_RELEASE + install
     if "setup.sh" in task.files:
         script += (_UNLESS_CHECKED_OUT if "Dockerfile" in task.files else "") + _RUN_SETUP
-    script += _ISOLATE.format(regression=shlex.join(pytest_arguments(meta, meta.regression)))
+    if meta.runner == "django":
+        collect = ""
+    else:
+        tests = meta.regression if meta.protected is None else meta.protected
+        collect = _COLLECT.format(tests=shlex.join(pytest_arguments(meta, tests)))
+    script += _ISOLATE.format(collect=collect)
     is_scripted = "setup.sh" in task.files or "Dockerfile" in task.files
     locks = {name: task.files[name] for name in (LOCK_FILE, BUILD_LOCK_FILE) if name in task.files}
     task_files = task.setup_files if is_scripted else locks
     return Recipe(task.id, script, runtime(meta.python), task_files, tools)
 
 
+def _stand_in(path: str, source: Path) -> str:
+    """The build wants only the package of a changed file, and finds it as well from its `__init__.py`."""
+    parts = path.split("/")
+    folder = "/".join(parts[: 2 if parts[0] in ("src", "lib") else 1])
+    return f"{folder}/__init__.py" if _holds(source, f"{folder}/__init__.py") else path
+
+
+@cache
+def _holds(archive: Path, path: str) -> bool:
+    with suppress(tarfile.TarError, EOFError, zlib.error), tarfile.open(archive) as members:
+        return any(posixpath.normpath(member.name).partition("/")[2] == path for member in members)
+    return False
+
+
 def install_lines(commit: str, test_dependencies: Sequence[str] | None) -> str:
     if test_dependencies is None:
-        locked = f'uv pip install --require-hashes --no-deps --requirement "$TASK_DIR/{LOCK_FILE}"'
-        return f"{locked}\n{_INSTALL_WITH_LOCKED_BACK_END.format('.')}"
-    what = shlex.join(["--editable", ".", "pytest", *test_dependencies])
-    return _INSTALL_AS_OF.format(as_of=f'--exclude-newer "$(git log -1 --format=%cI {commit})"', what=what)
+        locked = f'uv pip install --require-hashes --no-deps --requirement "$TASK_DIR/{LOCK_FILE}"\n'
+        return locked + _IF_PACKAGED.format(package=_INSTALL_WITH_LOCKED_BACK_END.format(".").strip(), app="")
+    as_of = f'--exclude-newer "$(git log -1 --format=%cI {commit})"'
+    tools = shlex.join(["pytest", *test_dependencies])
+    package, app = (
+        _INSTALL_AS_OF.format(as_of=as_of, what=f"{each} {tools}")
+        for each in ("--editable .", '"${files[@]}"')
+    )
+    return _IF_PACKAGED.format(package=package.strip(), app=_INSTALL_APP.format(install=app))
 
 
 def runtime(versions: Sequence[str]) -> Runtime:

@@ -78,6 +78,8 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
     yield
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    if item.nodeid in HUNG:
+        sys.modules["vulnmark_report"].send("hung", id=name_of(item))
     limits = ((FAILED, PLAN["most_failures"]), (HUNG, PLAN["most_hangs"]))
     if nextitem and any(most and len(tests) >= most for tests, most in limits):
         # The fixtures are already set for the next test, and the last one is the canary.
