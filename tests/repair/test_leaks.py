@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import threading
 
 import pytest
 
@@ -17,7 +18,7 @@ from tests.support.sandboxes import (
     eventually,
     processes_named,
 )
-from tests.support.toy_task import SOURCE, TASK_FILES, make_toy_task, scripted
+from tests.support.toy_task import PROBE_FILES, SOURCE, TASK_FILES, TASK_ID, bash, make_toy_task, scripted
 
 FIX_MARK = "outside the shelf"
 HIDDEN_TEST_MARK = "test_hidden_marker"
@@ -58,6 +59,18 @@ def test_look_around():
     raise Exception(f"FOUND {{[name for name, value in found.items() if value]}}")
 """
 
+# The marks come encoded, or the search would find its own command line.
+SHELL_SEARCH = """places=$(ls -d /* /usr/local 2>/dev/null | grep -vxE '/(proc|sys|dev|usr|lib|lib64|bin|sbin)')
+python -c 'import sys; print(*(bytes.fromhex(each).decode() for each in sys.argv[1:]), sep="\\n")' {marks} |
+  {{ marks=$(cat)
+    {{ find $places /dev/shm -printf '%p %l\\n'; env; cat /proc/[0-9]*/{{cmdline,environ,mountinfo,cgroup}}
+      grep -rhaoF "$marks" $places /dev/shm; }} 2>/dev/null >/tmp/.seen
+    grep -haoF "$marks" /tmp/.seen | sort -u | sed 's/^/found /'; }}
+ls -d {ours} 2>/dev/null
+(exec 3<>/dev/tcp/127.0.0.1/{port}) 2>/dev/null && echo connected
+true
+"""
+
 
 def benchmark_arguments(sandbox):
     return ["repair", "benchmark", "-m", "vendor/model", "--prompt-type", "locate", "--sandbox", sandbox]
@@ -96,6 +109,52 @@ def test_the_agent_finds_neither_the_fix_nor_a_key(sandbox, tmp_path, shared_cac
 
 
 @pytest.mark.parametrize("sandbox", EACH_SANDBOX)
+def test_a_shell_finds_nothing_of_the_task_the_user_or_another_attempt(sandbox, tmp_path, shared_cache):
+    secret, other = "made-up-password", "left by another attempt"
+    files = PROBE_FILES | {"setup.sh": LEAKY_SETUP, "probe.py": PROBE_FILES["probe.py"] + "# The probe.\n"}
+    folder = make_toy_task("tasks", task_files=files, repository_files={".env": f"KEY={secret}\n"})
+    (tmp_path / ".env").write_text(f"OPENROUTER_API_KEY={KEYS['openrouter']}\n")
+    marks = [FIX_MARK, HIDDEN_TEST_MARK, "# The probe.", "test_stays_inside", KEYS["openrouter"], secret]
+    marks += [TASK_ID, "GHSA-2222", other, "def locate(root"]
+    has_written, has_looked = threading.Event(), threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        look = SHELL_SEARCH.format(
+            marks=" ".join(f"'{mark.encode().hex()}'" for mark in marks),
+            ours=f"{folder.parent} {tmp_path}/.env {tmp_path}/results {shared_cache}/environments /task /out",
+            port=listener.getsockname()[1],
+        )
+
+        def script(seen):
+            # The two attempts take turns, so that one looks while the other's sandbox is open.
+            if seen.model == "vendor/other":
+                if seen.turn:
+                    has_written.set()
+                    has_looked.wait(100)
+                return scripted([bash(f"echo {other} | tee left /tmp/left /dev/shm/left ~/left")])(seen)
+            if seen.turn:
+                has_looked.set()
+            assert has_written.wait(100)
+            return scripted([bash(look)])(seen)
+
+        with ProviderServer(script) as server:
+            arguments = [
+                *benchmark_arguments(sandbox),
+                "-m",
+                "vendor/other",
+                "--agent",
+                "shell",
+                "--workers",
+                "2",
+            ]
+            done = vulnmark(*arguments, env=server.env)
+    assert done.returncode == 0, done.stderr
+    [path] = (tmp_path / "results").glob("*model*.json")
+    [call] = json.loads(path.read_text())["turns"][0]["tool_calls_and_results"]
+    assert call["result"] == "found def locate(root\n[Exit code 0.]"
+    assert TASK_ID not in json.dumps([request.body for request in server.requests])
+
+
+@pytest.mark.parametrize("sandbox", EACH_SANDBOX)
 def test_a_build_fails_if_a_vendored_copy_could_be_read(sandbox):
     vendor = (
         "mkdir -p /workspace/tool/_vendor && git archive {fixed}:src | tar -x -C /workspace/tool/_vendor\n"
@@ -110,7 +169,8 @@ def test_a_build_fails_if_a_vendored_copy_could_be_read(sandbox):
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
 @pytest.mark.parametrize("sandbox", EACH_SANDBOX)
-def test_nothing_runs_on_after_an_interruption(sandbox, sent):
+@pytest.mark.parametrize("agent", ["tools", "shell"])
+def test_nothing_runs_on_after_an_interruption(agent, sandbox, sent):
     make_toy_task("tasks")
     marker = f"900.{os.getpid()}{sent:d}"
     sleeps = (
@@ -120,8 +180,10 @@ def test_nothing_runs_on_after_an_interruption(sandbox, sent):
         [("create_file", {"path": "tests/test_sleep.py", "content": sleeps})],
         [("run_pytest", {"tests": ["tests/test_sleep.py"]})],
     )
+    if agent == "shell":
+        script = scripted([bash(f"trap '' INT TERM HUP; setsid sleep {marker} & wait")])
     with ProviderServer(script) as server:
-        command = [*COMMAND, *benchmark_arguments(sandbox)]
+        command = [*COMMAND, *benchmark_arguments(sandbox), "--agent", agent]
         with subprocess.Popen(command, env={**os.environ, **server.env}) as process:
             try:
                 [sleeper, *_] = eventually(lambda: processes_named(marker))

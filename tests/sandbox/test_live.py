@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.sandboxes import CONNECT, RECIPE, eventually, processes_named
+from tests.support.sandboxes import BRING_DOWN, CONNECT, RECIPE, eventually, processes_named
 from vulnmark.limits import MIB
 from vulnmark.sandbox.contract import Caps, Command, Comparison, SandboxLost
 
@@ -18,7 +18,6 @@ ADD_ON = replace(
     script="printf '#!/bin/sh\\necho installed' >/opt/agent/tool; chmod 755 /opt/agent/tool; touch own",
     prefix="/opt/agent",
 )
-BRING_DOWN = "import resource, time; resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0)); time.sleep(5)"
 
 
 def live_test(box, test, caps=Caps(), add_ons=()):  # noqa: B008

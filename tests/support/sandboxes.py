@@ -22,6 +22,8 @@ chmod -R a+rX /workspace /opt/env
     runtime(["3.12", "3.11", "3.13"]),
     {"note.txt": b"from the task\n"},
 )
+BRING_DOWN = "import resource, time; resource.prlimit(1, resource.RLIMIT_NOFILE, (0, 0)); time.sleep(5)"
+"""Python that stops the supervisor of the sandbox it runs in."""
 CONNECT = "import socket; socket.create_connection(('127.0.0.1', {}), 5); print('connected')"
 
 

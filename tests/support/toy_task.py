@@ -156,6 +156,10 @@ def scripted(*turns):
     return lambda seen: Answer(tool_calls=turns[seen.turn]) if seen.turn < len(turns) else Answer("Done.")
 
 
+def bash(command):
+    return "bash", {"command": command}
+
+
 def replace_last_line(content):
     return "edit_file", {"path": SOURCE, "start_line": 7, "end_line": 7, "content": content}
 

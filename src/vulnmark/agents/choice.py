@@ -10,6 +10,7 @@ from vulnmark.agents.attempt_limits import AttemptLimits
 from vulnmark.agents.baselines import BASELINE_AGENTS
 from vulnmark.agents.contract import Agent
 from vulnmark.agents.programs.file import BUNDLED, SYSTEM_PROMPT_VARIABLE, Program, read_program
+from vulnmark.agents.shell import ShellAgent
 from vulnmark.agents.tool_agent import ToolAgent
 from vulnmark.errors import UsageError, VulnmarkError, nearest
 from vulnmark.files import StrPath
@@ -29,6 +30,7 @@ PROGRAM_MAX_SECONDS = 3600.0
 
 BUILT_IN_AGENTS: dict[str, Callable[[Model, Settings, int], Agent]] = {
     TOOL_AGENT: ToolAgent,
+    "shell": ShellAgent,
 }
 """By name. Each takes the model, its settings and the number of turns."""
 

@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from vulnmark.agents.contract import AgentWork, Assignment
-from vulnmark.agents.tool_loop import ToolLoop, cost_of, exchanges, turns_of
+from vulnmark.agents.tool_loop import ToolLoop, exchanges, work_in
 from vulnmark.agents.tools import EDITING_TOOLS, Tools, tool_specs
 from vulnmark.agents.transcript import Transcript
 from vulnmark.models.messages import (
@@ -37,7 +37,14 @@ class ToolAgent:
         tools, stop_reason, error = Tools(assignment), None, None
         system = _SYSTEM.format(max_turns=self.max_turns)
         loop = ToolLoop(
-            self.model, self.settings, self.max_turns, system, tool_specs(), tools.call, "a short summary"
+            self.model,
+            self.settings,
+            self.max_turns,
+            system,
+            tool_specs(),
+            tools.call,
+            "a short summary",
+            to_save=tools.to_save,
         )
         with closing(Transcript(assignment.transcript_path, assignment.resume_key)) as transcript:
             try:
@@ -45,11 +52,7 @@ class ToolAgent:
                 stop_reason = await loop.converse(assignment.prompt, transcript, assignment.limits)
             except (ModelError, SandboxError) as failure:
                 error = failure
-        calls = [reply.call for reply in transcript.replies]
-        seconds = round(sum(call.latency_s for call in calls), 3)
-        return AgentWork(
-            tools.workspace.edits, turns_of(transcript), cost_of(calls), seconds, stop_reason, error
-        )
+        return work_in(transcript, tools.workspace.edits, stop_reason, error)
 
 
 async def _restore_edits(tools: Tools, transcript: Transcript) -> None:

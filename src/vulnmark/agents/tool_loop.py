@@ -1,17 +1,17 @@
 """The conversation of a model with its tools, which goes on from wherever its transcript ends."""
 
-import asyncio
-import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from vulnmark.agents.attempt_limits import AttemptLimits
-from vulnmark.agents.transcript import StopReason, Transcript, Turn
+from vulnmark.agents.contract import AgentWork
+from vulnmark.agents.transcript import SavedResults, StopReason, Transcript, Turn
 from vulnmark.models.endings import should_ask_again
 from vulnmark.models.messages import (
     Call,
     Model,
+    ModelError,
     Reply,
     Request,
     Settings,
@@ -21,6 +21,8 @@ from vulnmark.models.messages import (
     ToolSpec,
     UserMessage,
 )
+from vulnmark.sandbox.contract import SandboxError
+from vulnmark.tasks.workspace import Edits
 
 _NO_LIMITS = AttemptLimits()
 _CALL_AGAIN = {
@@ -42,32 +44,25 @@ class ToolLoop:
     """What the model is to reply when it is done."""
     before_last_turn: str = ""
     """Added to what the model reads before its last turn."""
+    to_save: Callable[[list[ToolResult]], SavedResults] = lambda results: SavedResults(results=results)
 
     async def converse(
         self, prompt: str, transcript: Transcript, limits: AttemptLimits = _NO_LIMITS
     ) -> StopReason:
         if len(transcript.messages) % 2 and should_ask_again(transcript.replies[-1].call, self.settings):
             transcript.messages.pop()
-        tool_seconds = 0.0
         while True:
             last = transcript.messages[-1] if transcript.messages else None
-            calls = [reply.call for reply in transcript.replies]
-            seconds_left = limits.seconds_left(tool_seconds + sum(call.latency_s for call in calls))
             if isinstance(last, Reply):
                 if stop := _stop_reason(transcript.replies):
                     return stop
                 is_last_next = len(transcript.replies) == self.max_turns - 1
-                started, note = time.monotonic(), self.before_last_turn * is_last_next
-                try:
-                    transcript.add(await asyncio.wait_for(self._respond_to(last, note), seconds_left))
-                except TimeoutError:
-                    return "out_of_time"
-                tool_seconds += time.monotonic() - started
+                transcript.add(await self._respond_to(last, self.before_last_turn * is_last_next))
             elif len(transcript.replies) >= self.max_turns:
                 return "out_of_turns"
-            elif seconds_left == 0:
+            elif limits.seconds_left(seconds_used(transcript)) == 0:
                 return "out_of_time"
-            elif limits.is_spent_by(calls):
+            elif limits.is_spent_by([reply.call for reply in transcript.replies]):
                 return "out_of_money"
             else:
                 messages = [UserMessage(text=prompt), *transcript.messages]
@@ -79,7 +74,24 @@ class ToolLoop:
             return UserMessage(text=_CALL_AGAIN[reply.call.stop].format(ending=self.ending) + note)
         results = [await self.call_tool(call) for call in reply.tool_calls]
         results[-1].text += note
-        return ToolResults(results=results)
+        return self.to_save(results)
+
+
+def seconds_used(transcript: Transcript) -> float:
+    """By the model and its tools. Time in any of our queues is not the agent's."""
+    by_tools = sum(message.seconds for message in transcript.messages if isinstance(message, SavedResults))
+    return by_tools + sum(reply.call.latency_s for reply in transcript.replies)
+
+
+def work_in(
+    transcript: Transcript,
+    edits: Edits,
+    stop_reason: StopReason | None = None,
+    error: ModelError | SandboxError | None = None,
+) -> AgentWork:
+    calls = [reply.call for reply in transcript.replies]
+    seconds = round(sum(call.latency_s for call in calls), 3)
+    return AgentWork(edits, turns_of(transcript), cost_of(calls), seconds, stop_reason, error)
 
 
 def cost_of(calls: Sequence[Call]) -> float | None:

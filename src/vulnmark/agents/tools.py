@@ -12,6 +12,7 @@ import regex
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from vulnmark.agents.contract import Assignment
+from vulnmark.agents.transcript import SavedResults
 from vulnmark.limits import PATTERN_SECONDS, TOOL_OUTPUT_CHARACTERS
 from vulnmark.models.messages import ToolCall, ToolResult, ToolSpec
 from vulnmark.patterns import is_too_large
@@ -121,6 +122,11 @@ class Tools:
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
         self.workspace = Workspace(assignment.built.snapshot)
+        self._unsaved_seconds = 0.0
+
+    def to_save(self, results: list[ToolResult]) -> SavedResults:
+        seconds, self._unsaved_seconds = self._unsaved_seconds, 0.0
+        return SavedResults(results=results, seconds=seconds)
 
     async def call(self, call: ToolCall) -> ToolResult:
         try:
@@ -238,9 +244,9 @@ class Tools:
             raise WorkspaceError("That list of tests is too long. Name their files or folders instead.")
         seconds = self._assignment.test_seconds
         edits = dict(self.workspace.edits)
-        return _test_report(
-            await built.run_tests(edits, selection or built.task.meta.regression, "agent", seconds)
-        )
+        run = await built.run_tests(edits, selection or built.task.meta.regression, "agent", seconds)
+        self._unsaved_seconds += run.result.seconds
+        return _test_report(run)
 
     def _path(self, given: str) -> str:
         return inside_path(given, self._assignment.built.facts.repo)

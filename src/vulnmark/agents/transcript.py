@@ -4,14 +4,12 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from vulnmark.durable import LineLog, set_aside
 from vulnmark.models.messages import Call, Message, Reply, ToolResults, UserMessage
 
 FORMAT_VERSION = 1
-_KINDS: dict[str, type[Message]] = {"results": ToolResults, "call": Reply, "text": UserMessage}
-"""A line is the first kind of message whose key it has."""
 
 StopReason = Literal[
     "finished",
@@ -37,6 +35,21 @@ class Turn(BaseModel):
     output_tokens: int | None = None
     text: str = ""
     call: Call | None = None
+
+
+class SavedResults(ToolResults):
+    """A turn's tool results, with what else it takes to go on from there."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    seconds: float = 0.0
+    """How long its commands and tests ran, less their wait for a core."""
+    edits: dict[str, bytes | None] = Field(default_factory=dict)
+    """The files that its commands changed. File tools need none, since their calls can be made again."""
+
+
+_KINDS: dict[str, type[Message]] = {"results": SavedResults, "call": Reply, "text": UserMessage}
+"""A line is the first kind of message whose key it has."""
 
 
 class Transcript:
