@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -60,12 +61,16 @@ def test_look_around():
 """
 
 # The marks come encoded, or the search would find its own command line.
-SHELL_SEARCH = """places=$(ls -d /* /usr/local 2>/dev/null | grep -vxE '/(proc|sys|dev|usr|lib|lib64|bin|sbin)')
-python -c 'import sys; print(*(bytes.fromhex(each).decode() for each in sys.argv[1:]), sep="\\n")' {marks} |
-  {{ marks=$(cat)
-    {{ find $places /dev/shm -printf '%p %l\\n'; env; cat /proc/[0-9]*/{{cmdline,environ,mountinfo,cgroup}}
-      grep -rhaoF "$marks" $places /dev/shm; }} 2>/dev/null >/tmp/.seen
-    grep -haoF "$marks" /tmp/.seen | sort -u | sed 's/^/found /'; }}
+SHELL_SEARCH = """export LC_ALL=C
+marks=$(python -c 'import sys; print(*(bytes.fromhex(m).decode() for m in sys.argv[1:]), sep="\\n")' {marks})
+skipped=
+for slow in /proc /sys /usr {python} $(python -c 'import sys; print(sys.base_prefix)'); do
+  skipped+="-path $slow -prune -o "
+done
+{{ find / $skipped -printf '%p %l\\n'; env; cat /proc/[0-9]*/{{cmdline,environ,mountinfo,cgroup}}
+  find / $skipped -type f ! -name seen -exec grep -haoF "$marks" {{}} +
+}} 2>/dev/null >/tmp/seen
+grep -haoF "$marks" /tmp/seen | sort -u | sed 's/^/found /'
 ls -d {ours} 2>/dev/null
 (exec 3<>/dev/tcp/127.0.0.1/{port}) 2>/dev/null && echo connected
 true
@@ -120,6 +125,7 @@ def test_a_shell_finds_nothing_of_the_task_the_user_or_another_attempt(sandbox, 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         look = SHELL_SEARCH.format(
             marks=" ".join(f"'{mark.encode().hex()}'" for mark in marks),
+            python=sys.base_prefix,
             ours=f"{folder.parent} {tmp_path}/.env {tmp_path}/results {shared_cache}/environments /task /out",
             port=listener.getsockname()[1],
         )
