@@ -66,7 +66,9 @@ class SuiteCheck:
                 # No one test is to blame, as when memory leaks.
                 await self._confirm(set(pending) - self.passed, self._plan(pending))
                 break
-            await self._judge(self._suspects(run, pending))
+            suspects = sorted(self._suspects(run, pending))
+            # A patch that stops the tests from loading makes a suspect of each.
+            await self._judge(set(suspects[: most_failures if self.meant_to_fail else None]))
             most_failures = None
         self.tampering = next(filter(None, map(tampering_in, self.runs)), None)
         if not (self.broken or self.tampering) and len(self.excused) * 2 > len(self.suite.tests):
