@@ -1,6 +1,7 @@
 """Install as a stranger would, outside the checkout, and run the demo there."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -71,9 +72,9 @@ def test_the_demo_runs(sources, installer, source, version):
     done = run(programs / "vulnmark", "demo")
     said = done.stdout
     assert done.returncode == 0, said + done.stderr
-    for line in ("3 of 3 task(s) passed", "baseline:reference: 3/3 solved", "baseline:noop: 0/3 solved"):
-        assert line in said
-    assert "baseline:always-safe: 3/6" in said
+    for row in ("baseline:reference .* 3/3 ", "baseline:noop .* 0/3 ", "baseline:always-safe .* 3/6 "):
+        assert re.search(row, said)
+    assert len((done.stderr + said).splitlines()) <= 40
     assert said.splitlines()[-1].endswith("demo --model openai:gpt-5.5 --max-cost 10")
     assert "baseline:bandit" in Path("vulnmark-demo/report.html").read_text()
 
@@ -83,7 +84,7 @@ def test_a_plain_install_works_and_names_each_missing_extra(sources):
     with ProviderServer(lambda seen: "Vulnerability: None") as server:
         said = succeed(programs / "secure-code-bench", "demo", "--model", "acme/model", env=server.env)
         assert len(server.requests) == 3 + 6
-    assert "acme/model: 0/3 solved" in said
+    assert re.search("acme/model .* 0/3 ", said)
     assert "pip install '.[report]'" in said
     assert "pip install '.[report]'" in run(programs / "vulnmark", "charts", "vulnmark-demo/results").stderr
     cluster = run(programs / "vulnmark", "repair", "build", "--cluster", "tcp://127.0.0.1:9")

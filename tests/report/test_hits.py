@@ -25,7 +25,7 @@ def test_only_a_board_with_findings_has_hits():
         RESULTS / "a.jsonl", [found(0, 2, "m"), found(0, 1, "m", scope="repo"), *reviews("m", 1, 1)]
     )
     made = vulnmark.make_report(csv="a.csv")
-    assert made.summary().count("Hit at 1") == 2
+    assert sum("Hit at 1" in line for line in made.text().splitlines() if line.startswith("Rank")) == 2
     rows = csv.DictReader(Path("a.csv").read_text().splitlines())
     assert [(row["group"], row["value"]) for row in rows if row["measure"] == "Hit at 1"] == [
         ("file scope", "0.0"),

@@ -64,10 +64,12 @@ def test_recall_belongs_to_the_model_and_an_unasked_one_is_not_measured():
     assert counts(limited["repair"]["by_cwe"]["CWE-22"]["a-shell"]) == (0, 2, 0)
 
     made = vulnmark.make_report(markdown="a.md", csv="a.csv")
-    for text in (made.text(), made.summary(), Path("a.md").read_text()):
+    for text in (made.text(), Path("a.md").read_text()):
         assert "50.0% (1/2, 9.5\N{EN DASH}90.5%)" in text
         assert "a miss does not prove ignorance" in text
         assert sum("not measured" in line for line in text.splitlines()) == 3
+    assert "50% of 2" in made.summary()
+    assert "Flaws recalled with no code shown: a-shell 2/4, a-high 2/4" in made.summary()
     rows = csv.DictReader(Path("a.csv").read_text().splitlines())
     assert {
         (row["track"], row["model"], row["value"])

@@ -25,7 +25,8 @@ from tests.report.made_up import (
 from tests.report.reporting import RESULTS, board, counts, figures_at, json_at, json_of, report_on
 from vulnmark.report.render.files import render_csv, render_markdown
 from vulnmark.report.render.page.charts import figures
-from vulnmark.report.render.text import render_summary, render_text
+from vulnmark.report.render.summary import render_summary
+from vulnmark.report.render.text import render_text
 from vulnmark.review.suite.format import load_suite
 
 FORMS = (render_text, render_summary, render_markdown, render_csv)
@@ -157,8 +158,8 @@ def test_premises_and_scopes_have_boards_of_their_own():
     ]
     title, header, row, *_ = render_summary(report_on(answers)).splitlines()
     assert title == "Review leaderboard: may-be-safe, file scope"
-    assert "Detected  False alarms" in header
-    assert [row.split()[index] for index in (2, 4, 5)] == ["50.0%", "100.0%", "100.0%"]
+    assert "False alarms  Detected" in header
+    assert [row.split()[index] for index in (2, 5, 6)] == ["50.0%", "100.0%", "100.0%"]
 
 
 def test_cut_off_is_a_cause_with_its_flag_also_in_old_results():

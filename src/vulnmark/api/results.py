@@ -17,7 +17,8 @@ from vulnmark.models.messages import Model
 from vulnmark.report.load import loading
 from vulnmark.report.load.outcomes import Outcome, Track
 from vulnmark.report.render.files import write_charts, write_report
-from vulnmark.report.render.text import render_changes, render_summary, render_text
+from vulnmark.report.render.summary import LINES, render_summary
+from vulnmark.report.render.text import render_changes, render_text
 from vulnmark.report.share import PAGE, write_shared
 from vulnmark.report.stats.changes import (
     Change,
@@ -81,9 +82,9 @@ class MadeReport:
     left_out: list[str] = field(default_factory=list)
     """What the shared results lack, if `share` was given."""
 
-    def summary(self) -> str:
-        """Each leaderboard, who is unranked and why, and whether the lead is real."""
-        return render_summary(self._computed)
+    def summary(self, lines: int = LINES) -> str:
+        """Who is best, how sure, at what cost and whether it is memory, in at most this many lines."""
+        return render_summary(self._computed, lines)
 
     def text(self) -> str:
         """What `vulnmark report` prints."""

@@ -47,6 +47,10 @@ def _one_line(text: str) -> str:
 
 
 class TerminalProgress(Progress):
+    def __init__(self, logs_each_piece: bool = True) -> None:
+        """A terminal gets a bar for each stage. A log gets a line, and may get one for each piece of work."""
+        self._logs_each_piece = logs_each_piece
+
     def notice(self, line: str) -> None:
         warn(line)
 
@@ -61,7 +65,12 @@ class TerminalProgress(Progress):
             if total:
                 warn(f"{_one_line(label)}: {total} to do")
             done = count(1)
-            yield lambda line: warn(f"[{next(done)}/{total}] {_one_line(line)}")
+
+            def advance(line: str) -> None:
+                if self._logs_each_piece:
+                    warn(f"[{next(done)}/{total}] {_one_line(line)}")
+
+            yield advance
 
 
 class NoticeHandler(logging.Handler):

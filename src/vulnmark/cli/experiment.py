@@ -15,9 +15,11 @@ from vulnmark.api.experiments.run import (
 )
 from vulnmark.api.verification import verify_results
 from vulnmark.cli.console import TERMINAL, plain, say, terminal, warn
+from vulnmark.cli.ending import page_lines, show_ending
 from vulnmark.cli.flags import keywords_of
-from vulnmark.cli.summaries import exit_code, rough_cost, show_errors
+from vulnmark.cli.summaries import exit_code, rough_cost
 from vulnmark.cli.task_flags import SandboxFlags, TaskFolders
+from vulnmark.report.wording import dollars
 from vulnmark.runs.forecast import REPLY_TOKENS
 from vulnmark.runs.scheduler import run_until_signalled
 
@@ -49,26 +51,20 @@ def evaluate(
         _show_forecast(forecast_experiment(progress=TERMINAL, **keywords))
         return 0
     ran = run_until_signalled(run_experiment(fail_under=fail_under, progress=TERMINAL, **keywords))
-    _show(ran)
-    return exit_code(ran.failures)
+    return _show(ran)
 
 
-def _show(ran: ExperimentRun) -> None:
-    if ran.report:
-        say(f"\n{ran.report.summary()}\n")
-    for where, tallies in ran.tallies.items():
-        for label, tally in tallies.items():
-            if tally.errors:
-                say(f"{label} on {where}: {tally.errors} error(s), which count in no rate")
-                show_errors(tally)
+def _show(ran: ExperimentRun) -> int:
+    tallies = [(work, *each) for work, by_label in ran.tallies.items() for each in by_label.items()]
     budget = "" if ran.max_cost is None else f", of ${ran.max_cost:,.2f}"
-    say(f"Spent ${ran.spent_usd:,.4f} in this run and ${ran.spent_in_all_usd:,.4f} in all{budget}.")
+    closing = [
+        f"Spent {dollars(ran.spent_usd)} in this run and {dollars(ran.spent_in_all_usd)} in all{budget}."
+    ]
     if ran.is_out_of_budget:
-        left = sum(tally.not_started for tallies in ran.tallies.values() for tally in tallies.values())
-        warn(f"Stopped at max_cost with {left} to do. To go on, raise it and run the same command.")
-    say(f"Results: {ran.folder}")
-    for page in ran.report.written if ran.report else ():
-        say(f"Open the page: {page.absolute().as_uri()}")
+        left = sum(tally.not_started for *_, tally in tallies)
+        closing.append(f"Stopped at max_cost with {left} to do. Raise it, and run the same command.")
+    closing += page_lines(ran.report) or [f"Results: {ran.folder}"]
+    return show_ending(ran.report, tallies, closing, ran.failures)
 
 
 def _show_forecast(forecast: ExperimentForecast) -> None:

@@ -1,6 +1,6 @@
 """What a run of either track prints: its tallies, its cost, and its forecast."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from vulnmark.cli.console import say, warn
 from vulnmark.runs.forecast import Forecast
@@ -10,11 +10,16 @@ _REASON_SHOWN = 300
 _PASSING_ERRORS = ("model_error", "blocked", "judge_error", "sandbox_error")
 
 
-def show_errors(tally: Tally) -> None:
+def error_lines(tally: Tally) -> Iterator[str]:
     for status, reason in tally.first_errors.items():
-        say(f"  {tally.statuses[status]} {status}: {' '.join(reason[:_REASON_SHOWN].split())}")
+        yield f"  {tally.statuses[status]} {status}: {' '.join(reason[:_REASON_SHOWN].split())}"
     if not tally.is_enough:
-        say(f"  Only {tally.completed} of {tally.planned} done, so this rate is unranked.")
+        yield f"  Only {tally.completed} of {tally.planned} done, so this rate is unranked."
+
+
+def show_errors(tally: Tally) -> None:
+    for line in error_lines(tally):
+        say(line)
 
 
 def show_what_is_left(

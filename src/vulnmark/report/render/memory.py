@@ -21,7 +21,6 @@ _MEANING = (
 
 
 def memory_section(report: Report, memory: Memory) -> Section:
-    """The first table is the one that the summary shows."""
     baselines = {
         label
         for entries in report.results.entries.values()

@@ -1,4 +1,4 @@
-"""Text for a terminal: the whole report, its short summary, and a comparison."""
+"""Text for a terminal: the whole report, and a comparison."""
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from vulnmark.report import wording
 from vulnmark.report.load.outcomes import Track, grouped
-from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL, NOT_MEASURED, NOT_RECALLED
+from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL, NOT_MEASURED
 from vulnmark.report.render.sections import LEGEND, sections
 from vulnmark.report.render.tables import Leaderboard, Section, Table
 from vulnmark.report.stats.changes import Change, RecallChange
@@ -42,36 +42,12 @@ def render_text(report: Report) -> str:
     return _joined(blocks)
 
 
-def render_summary(report: Report) -> str:
-    """Each leaderboard, who is unranked and why, and whether the lead is real."""
-    blocks = []
-    for section in sections(report):
-        blocks += [
-            [board.table.title, *_brief_leaderboard(board), *board.notes, *_lead(board)]
-            for board in section.leaderboards
-        ]
-        if section.advice:
-            blocks[-1] += section.advice
-        if section.key == "memory":
-            blocks.append(_brief_recall(section.tables[0]))
-    return _joined(blocks)
-
-
-def _lead(board: Leaderboard) -> list[str]:
-    is_ranked = any(each.rank for each in board.standings)
-    return [*board.conclusions[:1], *board.beyond_memory[:1]] if is_ranked else []
-
-
-def _brief_recall(table: Table) -> list[str]:
-    return [table.title, *_aligned(table.header(), list(map(table.cells, table.rows)), left=1), table.note]
-
-
 def render_changes(
     changes: Sequence[Change], recall: Sequence[RecallChange], sets: Mapping[Track, Mapping[str, list[str]]]
 ) -> str:
     header = ["Track", "Contestant", "Shared", "Old", "New", "Change", "Corrected p", "Finding"]
     header += ["Old cost", "New cost", "Change on shared"]
-    blocks = [_aligned(header, list(map(_change, changes)), left=2)] if changes else []
+    blocks = [aligned(header, list(map(_change, changes)), left=2)] if changes else []
     blocks.append(
         [
             wording.one_line(f"Task set of the {side} {track} results: {', '.join(names) or 'none'}")
@@ -93,11 +69,11 @@ def render_changes(
         if (test := each.not_recalled)
     ]
     if rows:
-        blocks.append(["On the flaws that neither recalled", *_aligned([*header[:6], "p"], rows, left=2)])
+        blocks.append(["On the flaws that neither recalled", *aligned([*header[:6], "p"], rows, left=2)])
     rows = [[each.who, *map(_recalled, (each.old, each.new))] for each in recall]
     if rows:
         title = "Flaws recalled. This is no score, so it never fails a comparison."
-        blocks.append([title, *_aligned(["Model", "Old", "New"], rows, left=1)])
+        blocks.append([title, *aligned(["Model", "Old", "New"], rows, left=1)])
     blocks += [list(_flips(each)) for each in changes if each.flipped]
     return _joined(blocks)
 
@@ -133,7 +109,7 @@ def _flips(change: Change) -> Iterator[str]:
         for each in change.flipped[:_FLIPS_SHOWN]
     ]
     header = ["Case", "Suite"] if change.track == "review" else ["Task", "Prompt"]
-    yield from _aligned([*header, "Old", "New"], rows, left=2)
+    yield from aligned([*header, "Old", "New"], rows, left=2)
     if rest := len(change.flipped) - len(rows):
         yield f"--json lists the other {rest:,} too."
 
@@ -160,24 +136,7 @@ def _leaderboard(board: Leaderboard) -> list[str]:
             for title, value, text in zip(titles, row.values[2:], texts, strict=True)
         ]
         rows.append([place, model, *numbers, *rest])
-    return _aligned([rank, contestant, measure, "Count", "95% interval", "Errors", *titles], rows, left=2)
-
-
-def _brief_leaderboard(board: Leaderboard) -> list[str]:
-    """Only the main rate has its interval, also on the flaws that were not recalled."""
-    contestant, rank, measure, *titles = board.table.header()
-    rows = []
-    for row, standing in zip(board.table.rows, board.standings, strict=True):
-        model, place, _, *texts = board.table.cells(row)
-        values = zip(titles, row.values[2:], texts, strict=True)
-        rest = [
-            wording.percent(value.rate) if isinstance(value, Rate) and title != NOT_RECALLED else text
-            for title, value, text in values
-        ]
-        rows.append(
-            [place, model, wording.percent(standing.passed.rate), wording.interval(standing.passed), *rest]
-        )
-    return _aligned([rank, contestant, measure, "95% interval", *titles], rows, left=2)
+    return aligned([rank, contestant, measure, "Count", "95% interval", "Errors", *titles], rows, left=2)
 
 
 def _short(rate: Rate) -> str:
@@ -195,7 +154,7 @@ def _table(section: Section, table: Table) -> Iterator[str]:
         rows = [rivals[0] for rivals in grouped(rows, attrgetter("model")).values()]
         note = f"{note} Neighbours only; the other formats have every pair.".lstrip()
     left = len(table.header()) - (0 if table.prose else len(table.columns))
-    yield from _aligned(table.header(), [table.cells(row) for row in rows], left)
+    yield from aligned(table.header(), [table.cells(row) for row in rows], left)
     yield from filter(None, [note])
 
 
@@ -204,7 +163,7 @@ def _grid(table: Table) -> Iterator[str]:
     numbered = len(models) > _MODELS_NAMED_IN_A_GRID
     header = [f"[{number}]" for number in range(1, len(models) + 1)] if numbered else models
     rows = [[group, *(_brief(values.get(model)) for model in models)] for group, values in grid.items()]
-    yield from _aligned([table.group_title, *header], rows, left=1)
+    yield from aligned([table.group_title, *header], rows, left=1)
     if numbered:
         yield from (f"{key} {model}" for key, model in zip(header, models, strict=True))
     if isinstance(table.rows[0].values[0], Rate):
@@ -217,7 +176,7 @@ def _brief(value: Rate | str | None) -> str:
     return value or "-"
 
 
-def _aligned(header: Sequence[str], rows: Sequence[Sequence[str]], left: int) -> list[str]:
+def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], left: int) -> list[str]:
     """A table's lines, never folded or cut. The first `left` columns go left, and the rest right."""
     table = rich.table.Table(box=None, pad_edge=False)
     for index, title in enumerate(header):
