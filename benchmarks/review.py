@@ -95,19 +95,26 @@ def _times(usage: Usage) -> str:
 
 
 def concurrency(bench: Bench) -> Row:
-    cases, workers = bench.scaled(2048), bench.scaled(256)
-    replies_s = math.ceil(cases / workers)
-    with _workload(bench, cases, workers, delay_s=1) as work:
+    return _against_the_replies(bench, bench.scaled(2048), bench.scaled(256), delay_s=1, target=1.4)
+
+
+def wide(bench: Bench) -> Row:
+    return _against_the_replies(bench, bench.scaled(4096), bench.scaled(1024), delay_s=4, target=1.2)
+
+
+def _against_the_replies(bench: Bench, cases: int, workers: int, delay_s: int, target: float) -> Row:
+    replies_s = delay_s * math.ceil(cases / workers)
+    with _workload(bench, cases, workers, delay_s) as work:
         ours = work.vulnmark().wall_s
         others = f"replies alone {replies_s} s; bare aiohttp loop {work.bare_loop().wall_s:.1f} s"
         if bench.with_peers:
             others += f"; {_inspect_name()} {work.inspect().wall_s:.1f} s"
     return Row(
-        f"{cases:,} cases, 1 s replies, {workers} workers",
+        f"{cases:,} cases, {delay_s} s replies, {workers:,} workers",
         f"{ours:.1f} s ({ours / replies_s:.2f}x)",
         others,
-        "at most 1.4x the replies alone",
-        ours <= 1.4 * replies_s,
+        f"at most {target}x the replies alone",
+        ours <= target * replies_s,
     )
 
 
@@ -156,4 +163,10 @@ def startup(bench: Bench) -> Row:
     )
 
 
-ROWS: dict[str, Benchmark] = {"concurrency": concurrency, "cpu": cpu, "large": large, "startup": startup}
+ROWS: dict[str, Benchmark] = {
+    "concurrency": concurrency,
+    "wide": wide,
+    "cpu": cpu,
+    "large": large,
+    "startup": startup,
+}

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+from vulnmark.api.cve_suite import make_cve_suite
 from vulnmark.api.keywords import BuildKeywords
 from vulnmark.api.repair import RepairRun, run_repair
 from vulnmark.api.results import MadeReport, make_report
 from vulnmark.api.review import ReviewRun, run_suites
-from vulnmark.api.tasks import Validation, make_cve_suite, validate_tasks
+from vulnmark.api.tasks import Validation, validate_tasks
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath, bundled
 from vulnmark.runs.options import RunKeywords, RunOptions, as_list

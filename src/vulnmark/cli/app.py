@@ -1,5 +1,6 @@
 """The command tree. A command's module is imported only when it runs, which keeps `--help` quick."""
 
+import gc
 import io
 import logging
 import sys
@@ -33,7 +34,7 @@ _COMMANDS = {
         "validate": ("suites:validate", "Check suites without calling a model."),
         "kev-suite": ("suites:kev_suite", "Make a suite from KEV code samples."),
         "cve-suite": (
-            "tasks:cve_suite",
+            "cve_suite:cve_suite",
             "Make a suite of pairs from repair tasks.",
         ),
         "import-suite": ("suites:import_suite", "Make a suite from your fix commits, SVEN or CASTLE."),
@@ -113,6 +114,8 @@ def run_command(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    # At Python's default of 700, the collector walks every call in flight and every syntax tree many times.
+    gc.set_threshold(50_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the console cannot show must not end a run that is already paid for.
         sys.stdout.reconfigure(errors="backslashreplace")

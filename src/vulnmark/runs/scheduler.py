@@ -16,6 +16,7 @@ from vulnmark.runs.options import worker_count
 
 T = TypeVar("T")
 
+_STARTED_AT_ONCE = 8
 _stops_at_once = ContextVar("stops_at_once", default=False)
 
 
@@ -63,8 +64,11 @@ async def run_lanes(
 
     try:
         async with asyncio.TaskGroup() as group:
-            for _ in range(worker_count(workers)):
+            for number in range(1, worker_count(workers) + 1):
                 group.create_task(worker())
+                # Workers that start as one stay in step, and each then waits for the CPU time of all.
+                if number % _STARTED_AT_ONCE == 0:
+                    await asyncio.sleep(0)
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None
 

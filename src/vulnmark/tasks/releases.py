@@ -4,7 +4,9 @@ import hashlib
 import posixpath
 import tarfile
 import zlib
+from collections.abc import Collection, Mapping
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -63,11 +65,29 @@ def changes_between(vulnerable: Path, fixed: Path) -> Edits:
     try:
         return _STORED_EDITS.validate_json(kept.read_bytes())
     except (FileNotFoundError, ValidationError):
-        before, after = read_archive(vulnerable), read_archive(fixed)
+        before, after = _last_read(vulnerable), read_archive(fixed)
     paths = sorted(path for path in {*before, *after} if before.get(path) != after.get(path))
     changes = {path: after.get(path) for path in paths}
     write_atomically(kept, _STORED_EDITS.dump_json(changes))
     return changes
+
+
+def files_in(archive: Path, paths: Collection[str]) -> dict[str, bytes]:
+    """Those of `paths` that a cached release has. They too are kept beside it."""
+    names = hashlib.sha256(repr(sorted(paths)).encode()).hexdigest()
+    kept = archive.with_name(f"{archive.name[:32]}-files-{names[:32]}.json")
+    try:
+        files = _STORED_EDITS.validate_json(kept.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        files = {path: _last_read(archive).get(path) for path in paths}
+        write_atomically(kept, _STORED_EDITS.dump_json(files))
+    return {path: content for path, content in files.items() if content is not None}
+
+
+@lru_cache(maxsize=1)
+def _last_read(archive: Path) -> Mapping[str, bytes]:
+    """Tasks often share a release."""
+    return read_archive(archive)
 
 
 def read_archive(path: Path) -> dict[str, bytes]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from vulnmark.review.builders.cases import Code, GeneratedCase
 from vulnmark.review.builders.cve.excerpts import file_change
+from vulnmark.review.builders.kept import kept
 from vulnmark.review.suite.format import Flaw, Place
 from vulnmark.review.suite.prompts import LANGUAGES
 from vulnmark.review.suite.redaction import redact_code
@@ -62,26 +63,26 @@ class FixedFile:
 def places_named(path: str, source: str, names: Collection[str]) -> list[Place]:
     """Where `source` defines these functions and values."""
     return [
-        place.model_copy(update={"function": None}) if "<" in name else place
-        for place in _definitions(path, source)
-        if (name := place.function or "") in names
+        Place(file=path, function=None if "<" in name else name, lines=(first, last))
+        for name, first, last in _definitions(path, source)
+        if name in names
     ]
 
 
-@lru_cache(maxsize=256)
-def _definitions(path: str, source: str) -> list[Place]:
-    """A block that binds several names, such as imports under a condition, is no place for a flaw."""
+@lru_cache(maxsize=1024)
+@kept
+def _definitions(path: str, source: str) -> list[tuple[str, int, int]]:
+    """Names and lines. A block that binds several, such as imports under a condition, is no place."""
     if not (syntax := syntax_of(path)):
         return []
-    places, position = [_place(path, each) for each in syntax.functions_in(source.encode())], 0
+    found = [(each.name, each.start_line, each.end_line) for each in syntax.functions_in(source.encode())]
+    position = 0
     for each in syntax.outline(source) or ():
         position = max(position, source.find(each.text, position))
         if each.kind == "value" and len(each.names) == 1:
             first = source.count("\n", 0, position) + 1
-            places.append(
-                Place(file=path, function=min(each.names), lines=(first, first + each.text.count("\n")))
-            )
-    return places
+            found.append((min(each.names), first, first + each.text.count("\n")))
+    return found
 
 
 def _place(path: str, function: Function) -> Place:

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from vulnmark.errors import VulnmarkError
 from vulnmark.review.builders.cases import Code
 from vulnmark.review.builders.comments import without_hints
+from vulnmark.review.builders.kept import kept
 from vulnmark.review.suite.prompts import LANGUAGES
 from vulnmark.tasks.ecosystems.contract import Definition
 from vulnmark.tasks.ecosystems.registry import syntax_of
@@ -36,8 +37,7 @@ class FileChange:
 
     @cached_property
     def outlines(self) -> tuple[list[Definition], list[Definition]] | None:
-        syntax = syntax_of(self.path)
-        before, after = (syntax.outline(self.before), syntax.outline(self.after)) if syntax else (None, None)
+        before, after = _outline(self.path, self.before), _outline(self.path, self.after)
         return None if before is None or after is None else (before, after)
 
     @cached_property
@@ -109,7 +109,7 @@ class FileChange:
         return max(sum(each.text.count("\n") + 1 for each in side if each.names & names) for side in sides)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def file_change(path: str, before: bytes | None, after: bytes | None) -> FileChange | None:
     """None for a file that is not the product's code, such as a change log."""
     language, syntax = LANGUAGES.get(PurePosixPath(path).suffix.lower()), syntax_of(path)
@@ -119,9 +119,16 @@ def file_change(path: str, before: bytes | None, after: bytes | None) -> FileCha
     return FileChange(path, _bare(before or b"", language), _bare(after or b"", language))
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _bare(content: bytes, language: str) -> str:
     return without_hints(content.decode("utf-8-sig", "replace"), language)
+
+
+@lru_cache(maxsize=1024)
+@kept
+def _outline(path: str, source: str) -> list[Definition] | None:
+    syntax = syntax_of(path)
+    return syntax.outline(source) if syntax else None
 
 
 def _essence(definition: Definition) -> tuple[str, str]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property
 from typing import Any, Literal
 
 from vulnmark.errors import VulnmarkError
@@ -16,7 +15,7 @@ from vulnmark.review.suite.sources import is_open_to_review, source_text
 from vulnmark.sandbox.local import cache_folder
 from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.line_edits import apply_fix
-from vulnmark.tasks.releases import archives_of, changes_between, read_archive
+from vulnmark.tasks.releases import archives_of, changes_between, files_in
 from vulnmark.tasks.task import Task
 from vulnmark.tasks.workspace import Edits
 
@@ -98,13 +97,8 @@ def source_from_build(built: BuiltTask) -> TaskSource:
 def source_from_releases(task: Task) -> TaskSource:
     """For a task that pins releases. It needs their archives, and no build."""
     vulnerable, fixed = archives_of(task, cache_folder())
-    old, changes = _unpacked(vulnerable), changes_between(vulnerable, fixed)
+    paths = {*(each.path for each in task.meta.fix or []), *_named_paths(task)}
+    old, changes = files_in(vulnerable, paths), changes_between(vulnerable, fixed)
     where = f"{task.folder / 'meta.json'}: fix"
     fix = apply_fix(task.meta.fix or [], old.get, lambda path: changes.get(path, old.get(path)), where)
     return TaskSource(task, {path: old[path] for path in (*fix, *_named_paths(task)) if path in old}, fix)
-
-
-@lru_cache(maxsize=1)
-def _unpacked(archive: Path) -> Mapping[str, bytes]:
-    """Tasks often share a release, and a large one takes seconds to read."""
-    return read_archive(archive)

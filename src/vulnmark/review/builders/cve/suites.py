@@ -17,9 +17,11 @@ from vulnmark.review.builders.cve.other_flaws import are_neighbours
 from vulnmark.review.builders.cve.pairs import add_excerpts
 from vulnmark.review.builders.cve.sources import TaskSource, source_from_releases
 from vulnmark.review.builders.file_pairs import file_case, places_named
+from vulnmark.review.builders.kept import keeping_in
 from vulnmark.review.suite.format import DEFAULT_MAX_TURNS, Flaw, Repository, Scope
 from vulnmark.review.suite.redaction import redact_code
 from vulnmark.review.suite.sources import is_open_to_review, source_text
+from vulnmark.sandbox.local import cache_folder
 from vulnmark.tasks.ecosystems.registry import ecosystem_of, syntax_of
 from vulnmark.tasks.line_edits import hunks_between, lines_of, replace_all
 from vulnmark.tasks.sets import set_of
@@ -48,7 +50,23 @@ def write_cve_suites(
 
     This blocks: it may download the releases of bundled tasks that share a package with these.
     """
-    ordered, selection = sorted(sources, key=lambda source: source.task.id), cases.Selection()
+    ordered = sorted(sources, key=lambda source: source.task.id)
+    with keeping_in(cache_folder() / "outlines"):
+        selection = _select(ordered, scope, max_turns)
+    task_set = set_of([source.task for source in ordered])
+    about_set = {"task_set": vars(task_set)} if task_set else {}
+    return cases.write_suites(
+        selection,
+        output,
+        assumption_at(scope, assumption),
+        lambda each: _suite_name(scope, each),
+        "cve_generation",
+        {"tasks": [source.task.id for source in ordered], "scope": scope, **about_set},
+    )
+
+
+def _select(ordered: Sequence[TaskSource], scope: Scope, max_turns: int) -> cases.Selection:
+    selection = cases.Selection()
     known = [*ordered, *_bundled_neighbours(ordered)]
     if scope == "memory":
         _add_releases(selection, ordered, known)
@@ -60,16 +78,7 @@ def write_cve_suites(
             selection.left_out["task: its fix changes no code that was there before"].append(own.task.id)
         else:
             selection.cases += _pair(own, neighbours, scope, max_turns)
-    task_set = set_of([source.task for source in ordered])
-    about_set = {"task_set": vars(task_set)} if task_set else {}
-    return cases.write_suites(
-        selection,
-        output,
-        assumption_at(scope, assumption),
-        lambda each: _suite_name(scope, each),
-        "cve_generation",
-        {"tasks": [source.task.id for source in ordered], "scope": scope, **about_set},
-    )
+    return selection
 
 
 def _suite_name(scope: Scope, assumption: str) -> str:
