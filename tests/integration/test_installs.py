@@ -72,7 +72,7 @@ def test_the_demo_runs(sources, installer, source, version):
     done = run(programs / "vulnmark", "demo")
     said = done.stdout
     assert done.returncode == 0, said + done.stderr
-    for row in ("baseline:reference .* 3/3 ", "baseline:noop .* 0/3 ", "baseline:always-safe .* 3/6 "):
+    for row in ("baseline:reference .* 3/3 ", "baseline:noop .* 0/3 ", "baseline:always-safe .* 50.0% "):
         assert re.search(row, said)
     assert len((done.stderr + said).splitlines()) <= 40
     assert said.splitlines()[-1].endswith("demo --model openai:gpt-5.5 --max-cost 10")

@@ -159,7 +159,7 @@ def test_premises_and_scopes_have_boards_of_their_own():
     title, header, row, *_ = render_summary(report_on(answers)).splitlines()
     assert title == "Review leaderboard: may-be-safe, file scope"
     assert "False alarms  Detected" in header
-    assert [row.split()[index] for index in (2, 5, 6)] == ["50.0%", "100.0%", "100.0%"]
+    assert [row.split()[index] for index in (2, 4, 5)] == ["50.0%", "100.0%", "100.0%"]
 
 
 def test_cut_off_is_a_cause_with_its_flag_also_in_old_results():

@@ -21,7 +21,7 @@ LINES = 40
 WIDTH = 80
 
 _GAP = 2
-_NAME_WIDTH = 24
+_NAME_WIDTH = 28
 """A name gets this much room before a column that can be spared gets any."""
 _ROWS_WANTED = 3
 _MEMORIES_NAMED = 4
@@ -98,8 +98,8 @@ def _leaderboard(board: _Board, rows: int) -> list[str]:
         columns["On shared cases"] = list(map(_percent, values["On shared cases"]))
     if NOT_RECALLED in values:
         columns["Not recalled"] = list(map(_percent_of, values[NOT_RECALLED]))
-    spare = {"Count": [wording.fraction(each.passed) for each in shown]}
-    spare |= {title: list(map(_percent, values[title])) for title in _SPARE_COLUMNS if title in values}
+    spare = {title: list(map(_percent, values[title])) for title in _SPARE_COLUMNS if title in values}
+    spare["Count"] = [wording.fraction(each.passed) for each in shown]
     cost = {"Cost": [wording.cost(each.cost) for each in shown]}
     name_width = min(_NAME_WIDTH, _width("Contestant", columns["Contestant"]))
     for title, cells in spare.items():
@@ -164,7 +164,7 @@ def _fitted(columns: Mapping[str, Sequence[str]], names: str) -> list[str]:
 
 
 def _shortened(name: str, width: int) -> str:
-    head = width // 4
+    head = width // 3
     return name if len(name) <= width else f"{name[:head]}\N{HORIZONTAL ELLIPSIS}{name[head + 1 - width :]}"
 
 
