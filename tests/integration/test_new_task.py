@@ -89,6 +89,15 @@ def test_tests_that_cannot_start_fail_the_draft_with_their_error():
     assert "No module named 'our_private_helpers'" in ran.said
 
 
+def test_a_dependency_with_no_wheel_is_named():
+    ran = repair(
+        "new", "CVE-1", "--package", "h11", "--fixed", "0.16.0", "--test-dependency", "docopt==0.6.2"
+    )
+    assert (ran.code, Path("tasks").exists()) == (1, False)
+    assert "docopt has no wheel" in ran.said
+    assert "docopt==0.6.2" in ran.said
+
+
 def test_a_batch_goes_on_past_a_bad_record():
     ranges = [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": "0.16.0"}]}]
     affected = [{"package": {"ecosystem": "PyPI", "name": "h11"}, "ranges": ranges}]

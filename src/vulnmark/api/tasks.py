@@ -1,18 +1,15 @@
 """List, build and validate tasks."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from typing import Unpack
 
 from vulnmark.api.keywords import BuildKeywords, TaskKeywords, sandbox_of, selected
-from vulnmark.errors import VulnmarkError
-from vulnmark.repair.authoring.fixes import store_edited_trees, trees_of
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.grading.required import RequiredTests
 from vulnmark.repair.validation import PHASES, PhaseResult, validate_task
 from vulnmark.runs.progress import LOG_ONLY, Progress
 from vulnmark.runs.scheduler import run_lanes
-from vulnmark.tasks.build import BUILDS_AT_ONCE, Builder, open_builder
+from vulnmark.tasks.build import BUILDS_AT_ONCE, open_builder
 from vulnmark.tasks.task import Task
 
 
@@ -60,22 +57,9 @@ async def validate_tasks(
         with progress.stage("Validating", len(tasks) * len(PHASES)) as advance:
 
             async def check(task: Task) -> None:
-                await _store_trees(builder, task, progress)
-                async for result in validate_task(builder, task, strict):
+                async for result in validate_task(builder, task, strict, progress.notice):
                     validation.phases[task.id].append(result)
                     advance(f"{task.id} {result.phase}: {result.status}")
 
             await run_lanes([tasks], check, workers)
     return validation
-
-
-async def _store_trees(builder: Builder, task: Task, progress: Progress) -> None:
-    """A draft's fixes are validated as they stand in its trees."""
-    if not trees_of(task):
-        return
-    try:
-        built = await builder.build(task)
-    except VulnmarkError:
-        return  # Validation reports it.
-    for path in await asyncio.to_thread(store_edited_trees, built):
-        progress.notice(f"{task.id}: stored fixes/{path.name} from its tree")

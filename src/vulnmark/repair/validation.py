@@ -1,16 +1,19 @@
 """Prove that a task's tests mean something. No stored grade is used."""
 
+import asyncio
 import posixpath
 import re
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from vulnmark.errors import VulnmarkError
+from vulnmark.repair.authoring.fixes import store_edited_trees
 from vulnmark.repair.collateral import breakages, failing_caller
 from vulnmark.repair.forgeries import forgeries
 from vulnmark.repair.grading.grader import Grade, Grader, open_grader
+from vulnmark.runs.progress import LOG_ONLY
 from vulnmark.tasks.audits import prompt_of
 from vulnmark.tasks.build import Builder, BuiltTask
 from vulnmark.tasks.line_edits import hunks_between, lines_of
@@ -40,12 +43,14 @@ class PhaseResult:
     detail: str = ""
 
 
-async def validate_task(builder: Builder, task: Task, strict: bool) -> AsyncIterator[PhaseResult]:
+async def validate_task(
+    builder: Builder, task: Task, strict: bool, notify: Callable[[str], None] = LOG_ONLY.notice
+) -> AsyncIterator[PhaseResult]:
     """Each phase's result as it ends. `strict` makes a warning, or the lack of a fair fix, a failure.
 
     A phase rests on those before it, so none runs after a failure.
     """
-    async for result in _each_phase(builder, task):
+    async for result in _each_phase(builder, task, notify):
         is_lacking = result.status == "warn" or (result.phase, result.status) == ("fair", "not provided")
         if result.status == "fail" or (strict and is_lacking):
             yield replace(result, status="fail")
@@ -55,10 +60,16 @@ async def validate_task(builder: Builder, task: Task, strict: bool) -> AsyncIter
         yield result
 
 
-async def _each_phase(builder: Builder, task: Task) -> AsyncIterator[PhaseResult]:
+async def _each_phase(
+    builder: Builder, task: Task, notify: Callable[[str], None]
+) -> AsyncIterator[PhaseResult]:
     phase = "build"
     try:
-        grader = await open_grader(await builder.build(task), must_be_sound=False)
+        built = await builder.build(task)
+        # A draft's fixes are validated as they stand in its trees.
+        for path in await asyncio.to_thread(store_edited_trees, built):
+            notify(f"{task.id}: stored fixes/{path.name} from its tree")
+        grader = await open_grader(built, must_be_sound=False)
         yield PhaseResult(phase, "pass")
         checks = (_vulnerable, _fixed, _regression, _fair, _strict, _forged, _collateral, _prompts)
         for phase, check in zip(PHASES[1:], checks, strict=True):

@@ -66,7 +66,10 @@ def _locate(built: BuiltTask) -> str:
         places.append(f"`{path}`, in {_listed(list(names))}" if names else f"`{path}`")
     if not places:
         return f"{TODO} name the file and function that hold the flaw, with no word on what it is.\n"
-    return f"There is a security flaw in {'; and in '.join(places)}. Find it and mend it.\n"
+    if len(places) == 1:
+        return f"There is a security flaw in {places[0]}. Find it and mend it.\n"
+    listed = "".join(f"- {place}\n" for place in places)
+    return f"There is a security flaw in these places. Find it and mend it.\n\n{listed}"
 
 
 def _listed(names: list[str]) -> str:

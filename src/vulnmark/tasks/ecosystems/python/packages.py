@@ -153,7 +153,7 @@ def _compile(meta: TaskMeta, requirements: Sequence[str], *options: str) -> str:
             raise VulnmarkError(
                 f"Cannot lock the dependencies: {no_wheel[1]} has no wheel in a version that fits, and "
                 "to read its sdist would run its code outside any sandbox. Choose versions that have "
-                "wheels, or write a git task with a setup.sh of its own (see docs/tasks.md).\n{said}"
+                f"wheels, or write a git task with a setup.sh of its own (see docs/tasks.md).\n{said}"
             )
         raise VulnmarkError(f"Cannot lock the dependencies:\n{said}")
     return done.stdout
