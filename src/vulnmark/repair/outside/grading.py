@@ -271,5 +271,7 @@ def _notes(result: RepairResult, kept: Path | None) -> Iterator[str]:
     yield result.in_words() + (f": {result.failure_detail}" if result.failure_detail else "")
     if result.ignored_edits:
         yield f"edits left out of grading: {some(result.ignored_edits, 10)}"
+    if result.harness_flags:
+        yield f"the patch reaches for the harness: {some(result.harness_flags)}"
     if kept:
         yield f"the earlier result is kept in {kept.parent}"
