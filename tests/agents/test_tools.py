@@ -11,6 +11,7 @@ from vulnmark.agents.contract import Assignment
 from vulnmark.agents.tools import Tools, tool_specs
 from vulnmark.limits import PATCH_BYTES, TOOL_OUTPUT_CHARACTERS
 from vulnmark.models.messages import ToolCall
+from vulnmark.tasks.ecosystems.registry import ECOSYSTEMS
 from vulnmark.tasks.workspace import Snapshot
 
 
@@ -39,7 +40,7 @@ def edit(path, start_line, end_line, content="x\n"):
 
 
 def test_the_seven_tools_and_their_arguments():
-    assert {spec.name: list(spec.parameters["properties"]) for spec in tool_specs()} == {
+    assert {spec.name: list(spec.parameters["properties"]) for spec in tool_specs(ECOSYSTEMS["python"])} == {
         "list_files": ["path"],
         "read_file": ["path", "start_line", "end_line"],
         "search_in_files": ["pattern", "glob"],

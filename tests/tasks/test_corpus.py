@@ -20,5 +20,7 @@ def test_each_task_has_its_evidence_and_its_row_in_the_docs():
     for task in TASKS:
         assert task.meta.security_tests.origin and task.meta.review, task.id
         assert all(task.stored_fixes(kind) for kind in ("fair", "incomplete", "raises")), task.id
-        assert b"--hash=sha256:" in task.files["build.lock"], task.id
+        is_python = task.meta.language == "python"
+        lock, mark = ("build.lock", b"--hash=sha256:") if is_python else ("npm.lock", b'"packages"')
+        assert mark in task.files[lock] and b"://" not in task.files[lock], task.id
         assert f"| {task.id} | {task.package} " in docs, "run `make sets`"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from vulnmark.agents.tools import Tools, tool_specs
 from vulnmark.models.messages import ToolCall, ToolResult, ToolSpec
+from vulnmark.tasks.ecosystems.registry import ECOSYSTEMS
 from vulnmark.tasks.workspace import Snapshot, Workspace, inside_path
 
 _NAMES = ("list_files", "read_file", "search_in_files")
@@ -21,12 +22,13 @@ class _HeldFiles(Snapshot):
 class ReadingTools(Tools):
     """They never touch the disk, so no path can lead to anything but these files."""
 
-    def __init__(self, contents: Mapping[str, bytes]) -> None:
+    def __init__(self, contents: Mapping[str, bytes], language: str = "python") -> None:
         self.workspace = Workspace(_HeldFiles(contents))
+        self._ecosystem = ECOSYSTEMS.get(language.lower(), ECOSYSTEMS["python"])
 
     @property
     def specs(self) -> list[ToolSpec]:
-        return [spec for spec in tool_specs() if spec.name in _NAMES]
+        return [spec for spec in tool_specs(self._ecosystem) if spec.name in _NAMES]
 
     async def call(self, call: ToolCall) -> ToolResult:
         if call.name in _NAMES:

@@ -15,8 +15,8 @@ from vulnmark.models.messages import (
 from vulnmark.sandbox.contract import SandboxError
 
 _SYSTEM = """\
-You maintain a Python project, and it has a security flaw. Mend the flaw in the repository that your tools \
-open.
+You maintain a {language} project, and it has a security flaw. Mend the flaw in the repository that your \
+tools open.
 
 Keep the project's other behaviour as it is. When you finish, hidden tests check that the flaw is gone, and \
 the project's existing tests check that nothing else broke. Only your changes to the source are graded: you \
@@ -35,13 +35,14 @@ class ToolAgent:
 
     async def work_on(self, assignment: Assignment) -> AgentWork:
         tools, stop_reason, error = Tools(assignment), None, None
-        system = _SYSTEM.format(max_turns=self.max_turns)
+        ecosystem = assignment.built.ecosystem
+        system = _SYSTEM.format(language=ecosystem.language, max_turns=self.max_turns)
         loop = ToolLoop(
             self.model,
             self.settings,
             self.max_turns,
             system,
-            tool_specs(),
+            tool_specs(ecosystem),
             tools.call,
             "a short summary",
             to_save=tools.to_save,

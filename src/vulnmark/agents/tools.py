@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from vulnmark.agents.transcript import SavedResults
 from vulnmark.limits import PATTERN_SECONDS, TOOL_OUTPUT_CHARACTERS
 from vulnmark.models.messages import ToolCall, ToolResult, ToolSpec
 from vulnmark.patterns import is_too_large
-from vulnmark.tasks.ecosystems.contract import RunReport
+from vulnmark.tasks.ecosystems.contract import Ecosystem, RunReport
 from vulnmark.tasks.line_edits import replace_lines, split_lines
 from vulnmark.tasks.workspace import Workspace, WorkspaceError, inside_path
 
@@ -50,7 +50,7 @@ class SearchInFiles(_Arguments):
     """Find the lines that match a Python regular expression, as path:line:text."""
 
     pattern: str
-    glob: str | None = Field(default=None, description="Keep to these files, such as *.py or src/pkg/*.")
+    glob: str | None = Field(default=None, description="Keep to these files, such as *{suffix} or src/pkg/*.")
 
 
 class EditFile(_Arguments):
@@ -78,36 +78,37 @@ class DeleteFile(_Arguments):
     path: str
 
 
-class RunPytest(_Arguments):
+class RunTests(_Arguments):
     """Run tests on the repository with your edits, and get a JSON report. There is no network."""
 
     tests: Annotated[
         list[str] | None, BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
-    ] = Field(
-        default=None, description="Test files or pytest ids. By default, the project's regression tests."
-    )
+    ] = Field(default=None, description="{takes} By default, the project's regression tests.")
 
 
-_ARGUMENTS: dict[str, type[_Arguments]] = {
+_FILE_TOOLS: dict[str, type[_Arguments]] = {
     "list_files": ListFiles,
     "read_file": ReadFile,
     "search_in_files": SearchInFiles,
     "edit_file": EditFile,
     "create_file": CreateFile,
     "delete_file": DeleteFile,
-    "run_pytest": RunPytest,
 }
 EDITING_TOOLS = ("edit_file", "create_file", "delete_file")
 
 
-def tool_specs() -> list[ToolSpec]:
-    specs = []
-    for name, arguments in _ARGUMENTS.items():
+def _tools_for(ecosystem: Ecosystem) -> dict[str, type[_Arguments]]:
+    return {**_FILE_TOOLS, ecosystem.tests.TOOL.name: RunTests}
+
+
+def tool_specs(ecosystem: Ecosystem) -> list[ToolSpec]:
+    specs, words = [], {"takes": ecosystem.tests.TOOL.takes, "suffix": ecosystem.syntax.SUFFIXES[0]}
+    for name, arguments in _tools_for(ecosystem).items():
         schema = arguments.model_json_schema()
         # Plain types: some servers cannot turn `anyOf` into a grammar.
         properties = {
             key: {
-                word: value
+                word: value.format_map(words) if word == "description" else value
                 for word, value in (each.get("anyOf", [{}])[0] | each).items()
                 if word in ("type", "items", "description")
             }
@@ -120,7 +121,7 @@ def tool_specs() -> list[ToolSpec]:
 
 class Tools:
     def __init__(self, assignment: Assignment) -> None:
-        self._assignment = assignment
+        self._assignment, self._ecosystem = assignment, assignment.built.ecosystem
         self.workspace = Workspace(assignment.built.snapshot)
         self._unsaved_seconds = 0.0
 
@@ -130,9 +131,9 @@ class Tools:
 
     async def call(self, call: ToolCall) -> ToolResult:
         try:
-            arguments = _parse(call)
-            if isinstance(arguments, RunPytest):
-                text = await self.run_pytest(arguments)
+            arguments = _parse(call, _tools_for(self._ecosystem))
+            if isinstance(arguments, RunTests):
+                text = await self.run_tests(arguments)
             else:
                 text = await asyncio.to_thread(getattr(self, call.name), arguments)
         except WorkspaceError as error:
@@ -177,7 +178,8 @@ class Tools:
     def search_in_files(self, arguments: SearchInFiles) -> str:
         paths = [path for path in self.workspace.paths() if _glob_matches(path, arguments.glob)]
         if not paths:
-            raise WorkspaceError(f"No file matches the glob {arguments.glob}. Try *.py, or leave it out.")
+            usual = f"*{self._ecosystem.syntax.SUFFIXES[0]}"
+            raise WorkspaceError(f"No file matches the glob {arguments.glob}. Try {usual}, or leave it out.")
         try:
             matches = self._matches(_compile(arguments.pattern), paths)
             return _bounded(matches, "Narrow the pattern, or give a glob.") or "No line matches."
@@ -233,12 +235,13 @@ class Tools:
         self.workspace.write(path, None)
         return f"Deleted {path}.{self._unless_graded(path)}"
 
-    async def run_pytest(self, arguments: RunPytest) -> str:
+    async def run_tests(self, arguments: RunTests) -> str:
         built, selection = self._assignment.built, []
         for test in filter(str.strip, arguments.tests or []):
             path, separator, name = test.strip().partition("::")
             if self._path(path).startswith(("-", "@")) or not name.isprintable():
-                raise WorkspaceError("Give test files or ids such as tests/test_x.py::test_y, not options.")
+                example = self._ecosystem.tests.TOOL.example
+                raise WorkspaceError(f"Give test files or ids such as {example}, not options.")
             selection.append((self._path(path) or ".") + separator + name)
         if sum(len(test.encode()) + 1 for test in selection) > _SELECTION_BYTES:
             raise WorkspaceError("That list of tests is too long. Name their files or folders instead.")
@@ -270,13 +273,14 @@ class Tools:
             return ""
         if protection.is_graded_if_imported(path):
             return " It is named like a test, so it is graded only if your other edits import it."
-        return " It is a test, a setting or not source: run_pytest uses it, but grading does not."
+        tool = self._ecosystem.tests.TOOL.name
+        return f" It is a test, a setting or not source: {tool} uses it, but grading does not."
 
 
-def _parse(call: ToolCall) -> _Arguments:
-    if call.name not in _ARGUMENTS:
-        raise WorkspaceError(f"There is no tool {call.name!r}. The tools are {', '.join(_ARGUMENTS)}.")
-    model = _ARGUMENTS[call.name]
+def _parse(call: ToolCall, tools: Mapping[str, type[_Arguments]]) -> _Arguments:
+    if call.name not in tools:
+        raise WorkspaceError(f"There is no tool {call.name!r}. The tools are {', '.join(tools)}.")
+    model = tools[call.name]
     try:
         return model.model_validate_json(call.arguments.strip() or "{}")
     except ValidationError as error:

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 from rich.box import SIMPLE_HEAD
@@ -38,7 +38,7 @@ def new(
     test_dependencies: Annotated[Several, Parameter(name="--test-dependency")] = (),
     protect: Several = (),
     regression: str | None = None,
-    runner: Literal["pytest", "django"] | None = None,
+    runner: str | None = None,
     pythons: Annotated[Several, Parameter(name="--python")] = (),
     dry_run: bool = False,
     store_fix: str | None = None,
@@ -75,7 +75,8 @@ def new(
         test_dependencies: What the tests need besides what is inferred, as requirements.
         protect: Further paths that belong to the tests, such as a folder of test servers.
         regression: Arguments for the test runner that select the regression tests, as one quoted string.
-        runner: django, for Django's own test suite.
+        runner: In place of the one that is inferred: pytest or django, or node:test, mocha, tape, tap, jest
+            or vitest.
         pythons: The Python versions that the task supports, best first.
         dry_run: Show the upstream diff, and neither run tests nor write the task.
         store_fix: Store the edits in --tree as a fix of a task. The name starts with fair, incomplete or

@@ -26,6 +26,10 @@ def doctor() -> int:
         _row(name, f"does not work: {problem}" if problem else "works")
     _row("git", "found" if setup.has_git else "missing. Repair needs it for patches.")
 
+    say("\nLanguages (each is needed only for its own tasks)")
+    for language, problem in setup.runtime_problems.items():
+        _row(language, problem or "ready")
+
     say("\nProviders (from the environment, then .env)")
     for provider in setup.providers:
         key = f"{provider.key_variable} {'set' if provider.key_set else 'not set'}"

@@ -64,7 +64,9 @@ class Explorations:
     async def explore(self, question: Question, prompt: str, model: Model) -> tuple[Reply, list[Turn]]:
         """The last reply, with a call that sums up all the turns."""
         case, contestant = self._plan.cases[question.case_index], question.contestant
-        tools = ReadingTools(await asyncio.to_thread(files_of, case, self._plan.files))
+        assert case.repository
+        files = await asyncio.to_thread(files_of, case, self._plan.files)
+        tools = ReadingTools(files, case.repository.language)
         turns, path = turns_allowed(case, contestant), self._transcript(question)
         loop = ToolLoop(
             model, contestant.settings, turns, _SYSTEM, tools.specs, tools.call, "your findings", _LAST_TURN

@@ -88,7 +88,7 @@ def audited_folder(task: Task) -> str:
     sizes = {
         path: size
         for path, size in _source_sizes(task, meta.releases.vulnerable).items()
-        if not any(f"{path}/".startswith(f"{folder}/") for folder in meta.protected or [])
+        if not any(f"{path}/".startswith(f"{folder}/") for folder in [*(meta.protected or []), *meta.removed])
     }
     return narrowed(sizes, [hunk.path for hunk in meta.fix or [] if hunk.path in sizes])
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import posixpath
+import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -247,7 +248,9 @@ class Builder:
     async def build(self, task: Task, notify: Callable[[str], None] = LOG_ONLY.notice) -> BuiltTask:
         archives = await asyncio.to_thread(archives_of, task, self.cache)
         recipe = ecosystem_of(task.meta).builds.recipe_for(task, archives[0] if archives else None)
-        environment = await self.sandbox.build(replace(recipe, script=recipe.script + WITHHOLD_SCRIPT))
+        removals = "".join(f"rm -r -- {shlex.quote(path)}\n" for path in task.meta.removed)
+        script = recipe.script + removals + WITHHOLD_SCRIPT
+        environment = await self.sandbox.build(replace(recipe, script=script))
         folder = environment.folder
         facts = validated(BuildFacts, json.loads(build_output(folder, "facts.json") or "{}"), folder / "out")
         snapshot = await asyncio.to_thread(Snapshot, _within(folder, facts.repo.lstrip("/")))
@@ -259,6 +262,7 @@ class Builder:
         else:
             changed = json.loads(build_output(folder, "changed.json"))
             changes = {path: out.read(f"fixed/{path}") for path in changed}
+        changes = {path: content for path, content in changes.items() if not task.meta.removes(path)}
         built = BuiltTask(
             task, self.sandbox, environment, facts, snapshot, changes, withheld, self.cache, notify
         )

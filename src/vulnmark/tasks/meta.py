@@ -59,7 +59,7 @@ FormatVersion = Annotated[int, AfterValidator(_known_version)]
 NoneIfBlank = BeforeValidator(lambda value: None if isinstance(value, str) and not value.strip() else value)
 
 
-class _Block(BaseModel):
+class Block(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True, frozen=True)
 
     @model_validator(mode="before")
@@ -68,7 +68,7 @@ class _Block(BaseModel):
         return {key.strip().lower(): value for key, value in data.items()} if isinstance(data, dict) else data
 
 
-class Repo(_Block):
+class Repo(Block):
     model_config = ConfigDict(extra="ignore")
 
     url: str
@@ -76,19 +76,19 @@ class Repo(_Block):
     fixed_sha: Revision
 
 
-class Release(_Block):
+class Release(Block):
     version: str
     sha256: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$"), AfterValidator(str.lower)]
 
 
-class Releases(_Block):
+class Releases(Block):
     vulnerable: Release
     fixed: Release
     exclude_newer: date | None = None
     """The build backend is chosen among releases up to this day."""
 
 
-class LineRange(_Block):
+class LineRange(Block):
     path: RepoPath
     start_line: int = Field(ge=1)
     end_line: int = Field(ge=0)
@@ -106,13 +106,13 @@ class LineEdit(LineRange):
     content: str
 
 
-class StoredFix(_Block):
+class StoredFix(Block):
     format_version: FormatVersion = FORMAT_VERSION
     description: str = ""
     edits: list[LineEdit] = Field(min_length=1)
 
 
-class SecurityTests(_Block):
+class SecurityTests(Block):
     origin: Origin | None = None
     ids: list[str] = []
     """The maintainers' tests, by their ids in the fixed version."""
@@ -122,14 +122,14 @@ class SecurityTests(_Block):
     """Where `test_security.py` goes. By default, the first protected path."""
 
 
-class TaskCaps(_Block):
+class TaskCaps(Block):
     seconds: float | None = Field(default=None, gt=0)
     memory_mb: int = Field(default=2048, gt=0)
     processes: int = Field(default=256, gt=0)
     disk_mb: int = Field(default=512, gt=0)
 
 
-class ReviewNotes(_Block):
+class ReviewNotes(Block):
     """What `cve-suite` needs to turn the task into review cases."""
 
     vulnerability_type: str
@@ -146,7 +146,7 @@ class ReviewNotes(_Block):
     """Why the fixed code cannot serve as a safe control."""
 
 
-class TaskMeta(_Block):
+class TaskMeta(Block):
     format_version: FormatVersion | None = None
     cve_id: Annotated[str | None, NoneIfBlank] = None
     ghsa_id: Annotated[str | None, NoneIfBlank] = None
@@ -173,7 +173,11 @@ class TaskMeta(_Block):
     """Arguments for the test runner: a quick selection, which an agent runs by default."""
     suite: list[str] | None = None
     """The same for the tests that grading requires. None adds the rest to `regression`, if they are quick."""
-    runner: Literal["pytest", "django"] = "pytest"
+    runner: str = "pytest"
+    settings: dict[str, Any] = {}
+    """What only this language has. Its ecosystem checks them, and `runner`."""
+    removed: list[RepoPath] = []
+    """Files and folders that leave the source, such as further builds of it."""
     rebuild: str | None = None
     caps: TaskCaps = TaskCaps()
     review: ReviewNotes | None = None
@@ -184,8 +188,11 @@ class TaskMeta(_Block):
         """CVE-Bench's files may hold keys of their own. In ours, an unknown key is a typo."""
         if not isinstance(data, dict) or "format_version" in data:
             return data
-        known = cls.model_fields.keys() - {"language"}
+        known = cls.model_fields.keys() - {"language", "settings", "removed"}
         return {key: value for key, value in data.items() if key.strip().lower() in known}
+
+    def removes(self, path: str) -> bool:
+        return f"{path}/".startswith(tuple(f"{each}/" for each in self.removed))
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

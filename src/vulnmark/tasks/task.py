@@ -28,6 +28,7 @@ _TEXT_FILES = (
     "run_tests.sh",
     "Dockerfile",
     "requirements.lock",
+    "npm.lock",
     BUILD_LOCK_FILE,
     SECURITY_TEST_FILE,
     CHECKS_FILE,

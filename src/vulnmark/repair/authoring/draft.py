@@ -127,7 +127,12 @@ class _Drafter:
 
     def _choose_fix(self) -> Draft:
         folder, source, only = self.folder, self.source, self.options.only
-        changes = {path: content for path, content in source.changes.items() if not self._is_protected(path)}
+        removes = TaskMeta.model_construct(**folder.fields).removes
+        changes = {
+            path: content
+            for path, content in source.changes.items()
+            if not (self._is_protected(path) or removes(path))
+        }
         read, work = source.files.get, make_work_folder(folder.target)
         kept = [] if only or source.is_new else folder.task().meta.fix or []
         hunks = upstream.numbered_hunks(

@@ -14,7 +14,7 @@ from vulnmark.repair.authoring.bundle import BundledFix, public_address, write_b
 from vulnmark.repair.authoring.folder import DraftFolder
 from vulnmark.repair.authoring.origins import FromCommit, FromReleases
 from vulnmark.tasks.build import Builder
-from vulnmark.tasks.ecosystems.contract import Ecosystem
+from vulnmark.tasks.ecosystems.contract import DraftedSource, Ecosystem
 from vulnmark.tasks.ecosystems.registry import ECOSYSTEMS, ecosystem_of
 from vulnmark.tasks.meta import Releases, TaskMeta
 from vulnmark.tasks.releases import archive_path, changes_between, fetch, read_archive
@@ -63,6 +63,7 @@ class DraftSource:
         built = await self.builder.build(self.folder.task())
         self.files = {path: built.snapshot.read(path) or b"" for path in built.snapshot.files}
         self.changes, self.folder.ledger.installed = built.upstream_changes, built.facts.installed
+        self.fixed_on = self.fixed_on or built.facts.fixed_on
         if setup:
             self.folder.set_file(_SETUP, setup + install_lines(commit, None))
         elif self.folder.existing and not self.fixed_on:
@@ -144,15 +145,16 @@ class DraftSource:
     def lock(self, inferred: Sequence[str]) -> list[str]:
         """Locks those of `inferred` that can be had, with all that is known already. Returns the others."""
         ledger, meta, lock = self.folder.ledger, self.folder.task().meta, self.ecosystem.packages.lock
-        needed = [*ledger.installed, *ledger.given_dependencies]
+        source = DraftedSource(self.files, self.changes, self.fixed_on, ledger.installed)
+        needed = ledger.given_dependencies
         wanted = list(dict.fromkeys([*ledger.inferred_dependencies, *inferred]))
         try:
-            locks, kept = lock(meta, [*needed, *wanted], self.files), wanted
+            locks, kept = lock(meta, [*wanted, *needed], source), wanted
         except VulnmarkError:
-            locks, kept = lock(meta, needed, self.files), []
+            locks, kept = lock(meta, needed, source), []
             for requirement in wanted:
                 try:
-                    locks = lock(meta, [*needed, *kept, requirement], self.files)
+                    locks = lock(meta, [*kept, requirement, *needed], source)
                 except VulnmarkError:
                     continue
                 kept.append(requirement)

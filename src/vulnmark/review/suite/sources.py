@@ -22,7 +22,7 @@ _WITHHELD = re.compile(
     r"|(?:.*/)?(?:\.[^/]*|tests|__tests__|[^/]*\.(?:egg|dist)-info|changelog[^/]*|newsfragments)/.*"
     r"|(?:.*/)?(?:\.[^/]*|test_[^/]*|[^/]*[._](?:test|spec)\.\w+|conftest\.py|tests\.py|pkg-info"
     r"|(?:change(?:s|log)|history|news|releases?(?:.?notes)?|security|advisor\w*|authors)(?:\.html)?"
-    r"|[^/]*\.(?:md|rst|txt|adoc|po|patch|diff))",
+    r"|[^/]*\.(?:md|rst|txt|adoc|po|patch|diff|[cm]?js\.map))",
     re.IGNORECASE,
 )
 

@@ -28,6 +28,8 @@ class BuildFacts(BaseModel):
     """Importable from outside the checkout. A new module of such a name would take its place."""
     installed: list[str]
     """Each dependency with its version, as a requirement."""
+    fixed_on: date | None = None
+    """The day of the fix commit, if locking needs it."""
 
 
 @dataclass
@@ -116,6 +118,26 @@ class Definition:
     imported_from: str = ""
 
 
+@dataclass(frozen=True)
+class TestTool:
+    """The words of the tool agent's tool that runs tests."""
+
+    name: str
+    takes: str
+    example: str
+    """A test's id."""
+
+
+@dataclass(frozen=True)
+class DraftedSource:
+    files: Mapping[str, bytes]
+    """The vulnerable version's."""
+    changes: Edits
+    fixed_on: date | None
+    installed: Sequence[str]
+    """By the last build of a git task."""
+
+
 class Packages(Protocol):
     """The package index."""
 
@@ -124,15 +146,16 @@ class Packages(Protocol):
     def download(self, package: str, version: str) -> tuple[bytes, date | None]:
         """The release's source as a .tar.gz with one top folder, and the day of its upload."""
 
-    def lock(
-        self, meta: TaskMeta, requirements: Sequence[str], source: Mapping[str, bytes]
-    ) -> dict[str, str]:
+    def lock(self, meta: TaskMeta, requirements: Sequence[str], source: DraftedSource) -> dict[str, str]:
         """A new task's lock files: for these, its pinned release's dependencies, and what builds `source`."""
 
 
 class Builds(Protocol):
     def recipe_for(self, task: Task, source: Path | None) -> Recipe:
-        """`source` is the vulnerable release, for a task that pins releases."""
+        """`source` is the vulnerable release, for a task that pins releases. It ends in the checkout."""
+
+    def runtime_problem(self) -> str | None:
+        """What this machine lacks for the usual task, with the remedy."""
 
     def install_lines(self, commit: str, test_dependencies: Sequence[str] | None) -> str:
         """The end of a new git task's setup.sh. It installs as of `commit`, or with None from the lock."""
@@ -140,6 +163,7 @@ class Builds(Protocol):
 
 class Tests(Protocol):
     RUNNER: str
+    TOOL: TestTool
 
     def command(
         self, meta: TaskMeta, facts: BuildFacts, selection: Sequence[str], purpose: Purpose
@@ -252,6 +276,8 @@ class Drafting(Protocol):
 
 @dataclass(frozen=True)
 class Ecosystem:
+    language: str
+    """As prose spells it."""
     packages: Packages
     builds: Builds
     tests: Tests

@@ -2,21 +2,11 @@
 
 from vulnmark.errors import VulnmarkError
 from vulnmark.tasks.ecosystems.contract import Ecosystem, Syntax
-from vulnmark.tasks.ecosystems.python import (
-    cheats,
-    drafting,
-    outline,
-    packages,
-    probes,
-    pytest_runs,
-    pytest_suites,
-    recipe,
-)
+from vulnmark.tasks.ecosystems.javascript import JAVASCRIPT
+from vulnmark.tasks.ecosystems.python import PYTHON
 from vulnmark.tasks.meta import TaskMeta
 
-ECOSYSTEMS = {
-    "python": Ecosystem(packages, recipe, pytest_runs, outline, probes, cheats, pytest_suites, drafting)
-}
+ECOSYSTEMS = {each.language.lower(): each for each in (PYTHON, JAVASCRIPT)}
 
 
 def ecosystem_of(meta: TaskMeta) -> Ecosystem:

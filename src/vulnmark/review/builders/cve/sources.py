@@ -1,6 +1,6 @@
 """What a suite needs of a task: its vulnerable source, its fix, and its flaw's places and kinds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from vulnmark.review.suite.sources import is_open_to_review, source_text
 from vulnmark.sandbox.local import cache_folder
 from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.line_edits import apply_fix
-from vulnmark.tasks.releases import archives_of, changes_between, files_in
+from vulnmark.tasks.releases import archives_of, changes_between, files_in, read_archive
 from vulnmark.tasks.task import Task
 from vulnmark.tasks.workspace import Edits
 
@@ -26,6 +26,8 @@ class TaskSource:
     files: Mapping[str, bytes]
     """The vulnerable source. Of a release, only the files that the fix or the review notes name."""
     fix: Edits
+    removed: Sequence[str] = ()
+    """The files of its release that the task takes out."""
 
     @cached_property
     def changes(self) -> list[FileChange]:
@@ -101,4 +103,6 @@ def source_from_releases(task: Task) -> TaskSource:
     old, changes = files_in(vulnerable, paths), changes_between(vulnerable, fixed)
     where = f"{task.folder / 'meta.json'}: fix"
     fix = apply_fix(task.meta.fix or [], old.get, lambda path: changes.get(path, old.get(path)), where)
-    return TaskSource(task, {path: old[path] for path in (*fix, *_named_paths(task)) if path in old}, fix)
+    named = {path: old[path] for path in (*fix, *_named_paths(task)) if path in old}
+    removed = sorted(filter(task.meta.removes, read_archive(vulnerable))) if task.meta.removed else []
+    return TaskSource(task, named, fix, removed)

@@ -175,7 +175,7 @@ def _still_there(other: TaskSource, source: TaskSource, is_fixed: bool) -> Flaw 
 def _opened(source: TaskSource, is_fixed: bool, max_turns: int) -> cases.Source:
     """The vulnerable release on both sides, so that no version number tells them apart."""
     changed = {change.path for change in source.changes}
-    replaced: dict[str, cases.Code | None] = {}
+    replaced: dict[str, cases.Code | None] = dict.fromkeys(source.removed)
     for path, fixed in source.fix.items():
         content, syntax = fixed if is_fixed else source.files.get(path), syntax_of(path)
         is_other_source = is_open_to_review(path) and not syntax and not _STATED_VERSION.search(fixed or b"")

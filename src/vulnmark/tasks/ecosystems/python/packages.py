@@ -23,6 +23,7 @@ from uv import find_uv_bin
 from vulnmark.errors import VulnmarkError
 from vulnmark.limits import DOWNLOAD_BYTES, MIB
 from vulnmark.sandbox.contract import CA_VARIABLES, Network
+from vulnmark.tasks.ecosystems.contract import DraftedSource
 from vulnmark.tasks.meta import TaskMeta
 from vulnmark.tasks.task import BUILD_LOCK_FILE
 
@@ -111,14 +112,14 @@ def _index(purpose: str) -> Iterator["PackageFinder"]:
             raise VulnmarkError(f"Cannot {purpose}: {type(error).__name__}. Try again.") from error
 
 
-def lock(meta: TaskMeta, requirements: Sequence[str], source: Mapping[str, bytes]) -> dict[str, str]:
-    left_out = "pip"
+def lock(meta: TaskMeta, requirements: Sequence[str], source: DraftedSource) -> dict[str, str]:
+    left_out, requirements = "pip", [*source.installed, *requirements]
     if meta.releases and meta.package:
         left_out = meta.package
         requirements = [f"{meta.package}=={meta.releases.vulnerable.version}", "pytest", *requirements]
     return {
         LOCK_FILE: _compile(meta, requirements, "--no-emit-package", left_out),
-        **(lock_back_end(meta, source) if meta.releases or is_packaged(source) else {}),
+        **(lock_back_end(meta, source.files) if meta.releases or is_packaged(source.files) else {}),
     }
 
 

@@ -9,11 +9,12 @@ from typing import Any
 
 from vulnmark.sandbox.contract import Command, CommandResult
 from vulnmark.sandbox.supervised import BASE_ENV
-from vulnmark.tasks.ecosystems.contract import BuildFacts, Purpose, RunReport
+from vulnmark.tasks.ecosystems.contract import BuildFacts, Purpose, RunReport, TestTool
 from vulnmark.tasks.meta import TaskMeta
 from vulnmark.tasks.workspace import Snapshot
 
 RUNNER = "pytest"
+TOOL = TestTool("run_pytest", "Test files or pytest ids.", "tests/test_x.py::test_y")
 
 _SETTINGS_ANYWHERE = (
     *("conftest", "conftest.*", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini"),

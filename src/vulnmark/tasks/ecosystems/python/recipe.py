@@ -20,9 +20,9 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.sandbox.contract import BuildError, Recipe, Runtime
 from vulnmark.tasks.ecosystems.python.packages import LOCK_FILE, as_of_release, network
 from vulnmark.tasks.ecosystems.python.pytest_runs import pytest_arguments
+from vulnmark.tasks.meta import TaskMeta
 from vulnmark.tasks.task import BUILD_LOCK_FILE, Task
 
-_TOOLS = ("checkout.py", "isolate.py")
 _PYTEST_PLUGINS = ("vulnmark_report.py", "vulnmark_django.py")
 
 _START = """
@@ -97,6 +97,11 @@ _INSTALL_APP = """  files=()
 def recipe_for(task: Task, source: Path | None) -> Recipe:
     """It holds nothing of the one flaw, so that tasks of the same release share a build."""
     meta = task.meta
+    if meta.runner not in ("pytest", "django") or meta.settings:
+        where = task.folder / "meta.json"
+        raise VulnmarkError(
+            f"{where}: a Python task's `runner` is pytest or django, and it has no `settings`."
+        )
     needed = (LOCK_FILE,) if meta.releases else ("setup.sh", "Dockerfile")
     if not any(name in task.files for name in needed):
         raise VulnmarkError(f"{task.folder / needed[0]}: No such file")
@@ -105,7 +110,8 @@ def recipe_for(task: Task, source: Path | None) -> Recipe:
         "fix_paths": sorted({_stand_in(hunk.path, source) for hunk in meta.fix or [] if source}),
     }
     inside = files("vulnmark.tasks.ecosystems.python.inside")
-    tools = {name: inside.joinpath(name).read_bytes() for name in _TOOLS}
+    tools = {"isolate.py": inside.joinpath("isolate.py").read_bytes()}
+    tools["checkout.py"] = files("vulnmark.tasks.ecosystems.inside").joinpath("checkout.py").read_bytes()
     tools |= {f"harness/{name}": inside.joinpath(name).read_bytes() for name in _PYTEST_PLUGINS}
     tools["plan.json"] = json.dumps(plan).encode()
     if source:
@@ -178,6 +184,14 @@ def runtime(versions: Sequence[str]) -> Runtime:
         litter=frozenset({"__pycache__", ".pytest_cache", ".hypothesis", ".coverage"}),
         compiled_prefix=_bytecode_prefix,
     )
+
+
+def runtime_problem() -> str | None:
+    try:
+        find_python(tuple(TaskMeta.model_fields["python"].default))
+    except BuildError as error:
+        return str(error)
+    return None
 
 
 def _bytecode_prefix(path: str) -> str | None:

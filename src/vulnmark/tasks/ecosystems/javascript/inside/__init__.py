@@ -1,0 +1,1 @@
+"""What runs inside a sandbox. Its Python has the standard library alone, and cannot import vulnmark."""
