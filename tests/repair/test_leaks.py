@@ -64,11 +64,11 @@ def test_look_around():
 SHELL_SEARCH = """export LC_ALL=C
 marks=$(python -c 'import sys; print(*(bytes.fromhex(m).decode() for m in sys.argv[1:]), sep="\\n")' {marks})
 skipped=
-for slow in /proc /sys /usr {python} $(python -c 'import sys; print(sys.base_prefix)'); do
+for slow in /proc /sys /dev /usr {python} $(python -c 'import sys; print(sys.base_prefix)'); do
   skipped+="-path $slow -prune -o "
 done
-{{ find / $skipped -printf '%p %l\\n'; env; cat /proc/[0-9]*/{{cmdline,environ,mountinfo,cgroup}}
-  find / $skipped -type f ! -name seen -exec grep -haoF "$marks" {{}} +
+{{ find / /dev/shm $skipped -printf '%p %l\\n'; env; cat /proc/[0-9]*/{{cmdline,environ,mountinfo,cgroup}}
+  find / /dev/shm $skipped -type f ! -name seen -exec grep -haoF "$marks" {{}} +
 }} 2>/dev/null >/tmp/seen
 grep -haoF "$marks" /tmp/seen | sort -u | sed 's/^/found /'
 ls -d {ours} 2>/dev/null

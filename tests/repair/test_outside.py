@@ -35,6 +35,7 @@ def other_task(toy):
 def test_an_export_holds_the_prompt_and_the_vulnerable_source_only(toy):
     assert repair("export", "--prompt-type", "locate").code == 0
     files = {path: path.read_bytes() for path in Path("exported").rglob("*") if path.is_file()}
+    assert TASK_ID.encode() not in files.pop(EXPORTED / "AGENTS.md")
     assert files == {EXPORTED / "prompt.md": (toy / "locate.md").read_bytes()} | {
         EXPORTED / "repo" / name: content.encode() if isinstance(content, str) else content
         for name, content in REPOSITORY.items()

@@ -13,19 +13,22 @@ from vulnmark.api.results import Result, load_results
 from vulnmark.durable import exclusive
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import StrPath
+from vulnmark.limits import EXEC_SECONDS
 from vulnmark.models.messages import Model
 from vulnmark.models.routing import configured_models
 from vulnmark.repair.benchmark import open_benchmark
 from vulnmark.repair.grading.grader import open_grader
 from vulnmark.repair.outside.grading import ToGrade, grade_all, grade_and_save, plan_grading
+from vulnmark.repair.outside.running import remember_export, run_in_tree
 from vulnmark.repair.outside.submissions import export_task
 from vulnmark.repair.plan import RepairOptions, RepairPlan, plan_repair
 from vulnmark.runs.contestants import Contestant, contestants_of
 from vulnmark.runs.forecast import Forecast
-from vulnmark.runs.options import RunKeywords, as_list, check_rate, one_of
+from vulnmark.runs.options import RunKeywords, as_list, check_number, check_rate, one_of
 from vulnmark.runs.progress import LOG_ONLY, Progress, some
 from vulnmark.runs.run import Run
 from vulnmark.runs.tally import Tally, gate
+from vulnmark.sandbox.contract import CommandResult
 from vulnmark.tasks.audits import name_for
 from vulnmark.tasks.build import BuiltTask, open_builder
 from vulnmark.tasks.task import ALL_PROMPT_TYPES, PromptType
@@ -124,11 +127,22 @@ async def export_tasks(
 
     async def export(built: BuiltTask) -> Path:
         await asyncio.to_thread(export_task, built, prompt_type, folder := Path(output, names[built.task.id]))
+        remember_export(folder, built.task)
         return folder
 
     async with open_builder(sandbox_of(keywords), tasks) as builder:
         written = await builder.build_each(list(once.values()), export, progress)
     return {task.id: written.get(once[names[task.id]].id) for task in tasks}
+
+
+async def run_in_export(
+    tree: StrPath, command: Sequence[str], *, timeout: float = EXEC_SECONDS, **keywords: Unpack[BuildKeywords]
+) -> CommandResult:
+    """Do what `vulnmark repair exec` does: run `command` in the task's environment, over a copy of `tree`."""
+    if isinstance(command, str) or not command:
+        raise UsageError("Give a command as a list of words, such as: repair exec TREE -- run-tests FILE")
+    check_number("timeout", timeout, 0.1)
+    return await run_in_tree(Path(tree), list(command), timeout, selection_of(keywords), sandbox_of(keywords))
 
 
 async def grade_work(

@@ -55,6 +55,7 @@ _REPAIR_COMMANDS = {
     "validate": ("tasks:validate", "Prove that each task's tests are sound, fair and strict."),
     "benchmark": ("repair:benchmark", "Let models repair the tasks, and grade them."),
     "export": ("repair:export", "Write a task's prompt and source for an outside agent."),
+    "exec": ("repair:execute", "Run a command on an exported tree, in its task's environment."),
     "grade": ("repair:grade", "Grade outside patches, or regrade saved results."),
     "new": ("authoring:new", "Draft a task from an OSV record, two releases or a fix commit."),
 }

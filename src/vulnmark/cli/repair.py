@@ -1,5 +1,6 @@
-"""The commands that make repair results: `benchmark`, and `export` and `grade` for outside agents."""
+"""The commands that make repair results: `benchmark`, and `export`, `exec` and `grade` for outside agents."""
 
+import re
 import shlex
 import sys
 from dataclasses import dataclass
@@ -11,14 +12,18 @@ from rich.prompt import Confirm
 
 from vulnmark.agents.choice import TOOL_AGENT
 from vulnmark.api import repair as api
-from vulnmark.cli.console import TERMINAL, say
+from vulnmark.cli.console import TERMINAL, say, warn
 from vulnmark.cli.flags import SEVERAL, ContestantFlags, ModelFlags, keywords_of
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.cli.task_flags import SandboxFlags, TaskFlags, UnusedResultsDir
+from vulnmark.limits import EXEC_SECONDS
 from vulnmark.repair.plan import TOKENS_ADDED_PER_TURN, RepairOptions
 from vulnmark.runs.forecast import REPLY_TOKENS
 from vulnmark.runs.scheduler import run_until_signalled
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_STOPPED = 124
 
 
 @Parameter(name="*", group="Agent")
@@ -128,6 +133,33 @@ def export(
     for folder in filter(None, dict.fromkeys(written.values())):
         say(f"Wrote {folder}")
     return int(not all(written.values()))
+
+
+def execute(
+    tree: Path,
+    /,
+    *command: str,
+    timeout: float = EXEC_SECONDS,
+    selection: TaskFlags = TaskFlags(),
+    sandbox: SandboxFlags = SandboxFlags(),
+    results_dir: UnusedResultsDir = None,
+) -> int:
+    """Run a command on a copy of an exported tree, in its task's environment, and exit as the command does.
+
+    Example: `vulnmark repair exec exported/CVE-2025-43859 -- run-tests h11/tests/test_io.py`
+
+    Args:
+        tree: An export, or the folder in it where the command is to start.
+        command: What to run, after `--`. `run-tests FILE...` runs test files.
+        timeout: Seconds after which the command is stopped. At this or any other cap, the exit code is 124.
+    """
+    result = run_until_signalled(api.run_in_export(**keywords_of(locals(), "results_dir")))
+    # Untouched by markup or wrapping, but a task's code must not drive a terminal.
+    sys.stdout.write(_CONTROL.sub("", result.output) if sys.stdout.isatty() else result.output)
+    sys.stdout.flush()
+    if result.cap:
+        warn(f"The command was stopped at its {result.cap} cap.")
+    return _STOPPED if result.cap else result.exit_code or 0
 
 
 def grade(

@@ -114,6 +114,9 @@ class RepairResult(_Stored):
     patch: str | None = None
     ignored_edits: list[str] = []
     cost_usd: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """As a prediction gave them. An attempt of ours has its tokens in its turns."""
     audit: str | None = None
     """The name of the audit, which is the same for all the tasks that share it."""
     paid_with: str | None = None

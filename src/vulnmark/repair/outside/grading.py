@@ -10,7 +10,7 @@ from typing import Self
 
 from vulnmark.durable import exclusive, set_aside
 from vulnmark.repair.grading.grader import Grader, grade_submission, new_result, open_grader
-from vulnmark.repair.outside.submissions import Submission, read_submissions
+from vulnmark.repair.outside.submissions import RunFacts, Submission, read_submissions
 from vulnmark.repair.results import (
     FORMAT_VERSION,
     PlannedRepairs,
@@ -45,6 +45,8 @@ class ToGrade:
     path: Path
     is_regrade: bool = False
     planned: PlannedRepairs | None = None
+    facts: RunFacts = field(default_factory=RunFacts)
+    paid_with: str | None = None
 
     @classmethod
     def again(cls, task: Task, saved: RepairResult, path: Path) -> Self:
@@ -133,7 +135,8 @@ def _plan_fresh(
             prompt = prompt_type or each.prompt_type or "advisory"
             seen[task.id, each.model, prompt] += 1
             repeat = seen[task.id, each.model, prompt]
-            plan.to_grade.append(ToGrade.outside(task, each.model, each.work, prompt, repeat, results))
+            entry = ToGrade.outside(task, each.model, each.work, prompt, repeat, results)
+            plan.to_grade.append(replace(entry, facts=each.facts, paid_with=each.paid_with))
         else:
             plan.unknown_tasks.add(each.task_id)
     return plan
@@ -161,7 +164,11 @@ async def grade_and_save(grader: Grader, entry: ToGrade) -> tuple[RepairResult, 
         result = new_result(grader, entry.contestant.model, entry.prompt_type, entry.repeat)
         result.contestant, result.run, result.planned = entry.contestant, RunStamp.new(), entry.planned
         result.audit = await asyncio.to_thread(_audit_name, entry)
-    await grade_submission(grader, result, entry.work)
+        _record_spending(result, entry)
+    if entry.facts.error:
+        result.status, result.error, result.solved = "agent_error", entry.facts.error, False
+    else:
+        await grade_submission(grader, result, entry.work)
     if entry.is_regrade and earlier and earlier.failure != result.failure == "patch_not_applied":
         result.status, result.error = (
             "task_changed",
@@ -183,6 +190,12 @@ async def grade_and_save(grader: Grader, entry: ToGrade) -> tuple[RepairResult, 
     if entry.is_regrade and result.status == "completed":
         transcript_path(entry.path).unlink(missing_ok=True)
     return result, kept
+
+
+def _record_spending(result: RepairResult, entry: ToGrade) -> None:
+    facts, result.paid_with = entry.facts, entry.paid_with
+    result.input_tokens, result.output_tokens = facts.input_tokens, facts.output_tokens
+    result.cost_usd = 0.0 if entry.paid_with and facts.cost_usd else facts.cost_usd
 
 
 def _audit_name(entry: ToGrade) -> str | None:

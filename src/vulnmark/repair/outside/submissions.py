@@ -4,22 +4,35 @@ import codecs
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from vulnmark.errors import UsageError, VulnmarkError
 from vulnmark.files import parse_json, read_bytes, read_text, validated
 from vulnmark.limits import PATCH_BYTES, PREDICTIONS_BYTES
 from vulnmark.tasks.audits import prompt_of, tasks_audited_as
 from vulnmark.tasks.build import BuiltTask, Protection
+from vulnmark.tasks.live import RUN_TESTS
 from vulnmark.tasks.patches import UnreadableWork, apply_patch, edits_from_tree
 from vulnmark.tasks.task import PROMPT_TYPES, PromptType, Task
 from vulnmark.tasks.workspace import Edits, Snapshot
 
-PROMPT_FILE, TREE = "prompt.md", "repo"
+PROMPT_FILE, GUIDE_FILE, TREE = "prompt.md", "AGENTS.md", "repo"
+
+_GUIDE = f"""\
+# Running the project's code
+
+The source is in `{TREE}`. To run a command on it as you have edited it, with its dependencies installed:
+
+    vulnmark repair exec {TREE} -- COMMAND
+    vulnmark repair exec {TREE} -- {RUN_TESTS} FILE...
+
+The second runs test files, named from the top of `{TREE}`. From within `{TREE}`, give `.` in its place.
+A command has no network, and works on a copy: the files that it writes are thrown away.
+"""
 
 
 def export_task(built: BuiltTask, prompt_type: PromptType, folder: Path) -> None:
@@ -35,6 +48,7 @@ def export_task(built: BuiltTask, prompt_type: PromptType, folder: Path) -> None
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(built.snapshot.root / path, target)
         (staged / PROMPT_FILE).write_text(f"{prompt_of(built.task, prompt_type)}\n", encoding="utf-8")
+        (staged / GUIDE_FILE).write_text(_GUIDE, encoding="utf-8")
         staged.replace(folder)
 
 
@@ -56,6 +70,30 @@ class Prediction(_Names):
     model_patch: Annotated[bytes | None, BeforeValidator(_as_bytes)]
 
 
+def _unless_blank(value: object) -> object:
+    if value is True:
+        raise ValueError("true says too little")
+    return None if value is False or (isinstance(value, str) and not value.strip()) else value
+
+
+_Tokens = Annotated[Annotated[int, Field(ge=0, lt=2**53)] | None, BeforeValidator(_unless_blank)]
+_Dollars = Annotated[
+    Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, BeforeValidator(_unless_blank)
+]
+
+
+class RunFacts(BaseModel):
+    """What a prediction may say of the run that made it."""
+
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+
+    error: Annotated[str | None, BeforeValidator(_unless_blank)] = None
+    """The run failed through no fault of the agent's, so it gets no score."""
+    input_tokens: _Tokens = None
+    output_tokens: _Tokens = None
+    cost_usd: _Dollars = Field(default=None, validation_alias=AliasChoices("cost_usd", "cost"))
+
+
 class UnreadablePatch(bytes):
     """Takes the place of a prediction's patch, and holds the reason why that cannot be read."""
 
@@ -68,6 +106,9 @@ class Submission:
     """A patch, or an edited tree."""
     prompt_type: str | None = None
     """None where the work does not tell."""
+    facts: RunFacts = field(default_factory=RunFacts)
+    paid_with: str | None = None
+    """The task of the same audit that bears its tokens and cost."""
 
 
 def read_submissions(
@@ -106,7 +147,11 @@ def _audits(names: Sequence[str], model: str, work: bytes | Path, tasks: Sequenc
 
 def _for_each_task(prediction: Submission, tasks: Sequence[Task]) -> Iterator[Submission]:
     audited = tasks_audited_as(prediction.task_id, tasks)
-    yield from [replace(prediction, task_id=task.id, prompt_type="audit") for task in audited] or [prediction]
+    if not audited:
+        yield prediction
+    for task in audited:
+        payer = None if task is audited[0] or prediction.facts == RunFacts() else audited[0].id
+        yield replace(prediction, task_id=task.id, prompt_type="audit", paid_with=payer)
 
 
 def tree_in(folder: Path) -> Path:
@@ -186,11 +231,13 @@ def _read_predictions(path: Path, default_model: str) -> list[Submission]:
 def _submission(row: object, where: str, default_model: str) -> Submission:
     """A row that names its task and model stands or falls alone."""
     named = validated(_Names, row, where)
+    facts = RunFacts()
     try:
-        patch = validated(Prediction, row, where).model_patch or b""
+        facts = validated(RunFacts, row, where)
+        patch = b"" if facts.error else validated(Prediction, row, where).model_patch or b""
     except VulnmarkError as error:
         patch = UnreadablePatch(str(error).encode(errors="backslashreplace"))
-    return Submission(named.instance_id, named.model_name_or_path or default_model, patch)
+    return Submission(named.instance_id, named.model_name_or_path or default_model, patch, facts=facts)
 
 
 def _with_plain_keys(row: object) -> object:

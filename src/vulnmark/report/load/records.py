@@ -10,6 +10,7 @@ from sys import intern
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from vulnmark.agents.transcript import Turn
 from vulnmark.errors import VulnmarkError
 from vulnmark.repair.results import RepairResult, TaskFacts, parse_result
 from vulnmark.report.load.cve_bench import inferred_cause, tool_name
@@ -348,6 +349,7 @@ def repair_outcome(
     failure = name_of(document.get("failure") or shared.get("cause"))
     if document.get("stop_reason") == "truncated" and failure in _UNFINISHED:
         failure = "cut_off"
+    billed = result.turns or [Turn(input_tokens=result.input_tokens, output_tokens=result.output_tokens)]
     return RepairOutcome(
         model=result.model_id,
         identity=identity,
@@ -364,8 +366,8 @@ def repair_outcome(
         published=parse_date(facts.published),
         audit=result.audit,
         paid_with=result.paid_with,
-        input_tokens=0 if result.paid_with else _total([turn.input_tokens for turn in result.turns]),
-        output_tokens=0 if result.paid_with else _total([turn.output_tokens for turn in result.turns]),
+        input_tokens=0 if result.paid_with else _total([each.input_tokens for each in billed]),
+        output_tokens=0 if result.paid_with else _total([each.output_tokens for each in billed]),
         cost_usd=amount(result.cost_usd),
         answered_by=_names(*(turn.call.answered_by for turn in result.turns if turn.call)),
         run=_run(document.get("run"), result.timestamp),
@@ -389,5 +391,5 @@ def repair_outcome(
 
 
 def _total(counts: list[int | None]) -> int | None:
-    """Unknown when there are no turns, as for a patch from an outside agent."""
+    """Unknown if any is."""
     return None if None in counts or not counts else amount(sum(count or 0 for count in counts))

@@ -131,24 +131,25 @@ class _Mounts:
 
     def __init__(self) -> None:
         self.options: list[str | Path] = []
-        self._shared: list[Path] = []
-        self._hidden: list[Path] = []
+        # Each with a closing slash. Comparing them as `Path`s would add a fifth to the start of a run.
+        self._shared: tuple[str, ...] = ()
+        self._hidden: tuple[str, ...] = ()
 
     def share(self, path: Path) -> None:
-        if path.exists() and not any(path.is_relative_to(folder) for folder in self._shared):
-            self._shared.append(path)
+        if not f"{path}/".startswith(self._shared) and path.exists():
+            self._shared += (f"{path}/",)
             self.options += ["--ro-bind", path, str(path)]
 
     def hide(self, paths: Iterable[Path]) -> None:
-        for path in sorted({path.resolve() for path in paths}):
-            is_visible = any(path.is_relative_to(folder) for folder in self._shared) and path.exists()
-            if not is_visible or any(path.is_relative_to(folder) for folder in self._hidden):
+        for path in sorted(set(map(os.path.realpath, paths))):
+            is_visible = f"{path}/".startswith(self._shared) and not f"{path}/".startswith(self._hidden)
+            if not (is_visible and Path(path).exists()):
                 continue
-            self._hidden.append(path)
-            if path.is_dir():
-                self.options += ["--tmpfs", str(path), "--remount-ro", str(path)]
+            self._hidden += (f"{path}/",)
+            if Path(path).is_dir():
+                self.options += ["--tmpfs", path, "--remount-ro", path]
             else:
-                self.options += ["--ro-bind", os.devnull, str(path)]
+                self.options += ["--ro-bind", os.devnull, path]
 
     def argv(self) -> list[str]:
         bwrap = shutil.which("bwrap") or "bwrap"
@@ -160,16 +161,39 @@ class _Mounts:
         if os.geteuid() != 0:
             return [*isolation, *map(str, self.options)]
         # Root mapped to another id keeps root's freedom from limits, so become a real ordinary user.
-        # That user cannot enter root's home: an outer bubblewrap first puts each source within reach.
-        sources = dict.fromkeys(option for option in self.options if isinstance(option, Path))
-        reachable = {source: f"/mnt/{number}" for number, source in enumerate(sources)}
+        # That user cannot enter root's home: an outer bubblewrap first puts such sources within reach.
+        places: dict[str, str] = {}
+
+        def within_reach(source: str | Path) -> str:
+            if isinstance(source, str):
+                return source
+            top = _below_closed_folder(real := os.path.realpath(source))
+            return places.setdefault(top, f"/mnt/{len(places)}") + real.removeprefix(top) if top else real
+
+        inner = list(map(within_reach, self.options))
         outer = [bwrap, "--dev-bind", "/", "/", "--die-with-parent", "--tmpfs", "/mnt"]
-        for source, place in reachable.items():
-            outer += ["--bind", str(source), place]
+        for top, place in places.items():
+            outer += ["--dev-bind", top, place]
         outer += ["--ro-bind", bwrap, "/mnt/bwrap", shutil.which("setpriv") or "setpriv"]
         outer += [f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups", "/mnt/bwrap"]
-        inner = [reachable[option] if isinstance(option, Path) else option for option in self.options]
         return [*outer, *isolation[1:], *inner]
+
+
+def _below_closed_folder(path: str) -> str | None:
+    """The shortest start of `path` from which others can reach it. None if they can from the root.
+
+    Each mount slows every later one, so sources share one where they can.
+    """
+    while (parent := path.rpartition("/")[0]) and parent != "/mnt":
+        if not _is_open(parent):
+            return path
+        path = parent
+    return path if parent else None
+
+
+@cache
+def _is_open(folder: str) -> bool:
+    return Path(folder).stat().st_mode & 0o111 == 0o111
 
 
 def _system_mounts() -> _Mounts:
