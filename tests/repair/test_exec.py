@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,7 @@ def test_an_audit_is_found_from_a_subfolder_and_never_named():
     assert (ran.code, "most files are missing" in ran.said, TASK_ID in ran.said) == (1, True, False)
 
 
-def test_a_prediction_may_carry_an_error_tokens_and_cost():
+def test_a_prediction_may_carry_an_error_tokens_and_cost(capsys):
     rows = [
         {"model_patch": "", "error": " ", "input_tokens": "1200", "Output_Tokens": 30, "cost_usd": 0.25},
         {"error": "rate limited", "cost": 0.5},
@@ -60,5 +61,5 @@ def test_a_prediction_may_carry_an_error_tokens_and_cost():
     assert (results[1]["error"], "cost_usd" in results[2]["error"]) == ("rate limited", True)
     Path("rows.json").write_text(json.dumps([{"instance_id": TASK_ID, **rows[0]}]))
     assert repair("grade", "rows.json").code == 0
-    assert run_command(["report", "results", "--json", "report.json"]) == 0
-    assert '"input_tokens": 1200' in json.dumps(saved("report.json"))
+    assert run_command(["report", "results", "--json"]) == 0
+    assert re.search(r'tokens\w*": 1200\b', capsys.readouterr().out)

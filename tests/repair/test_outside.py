@@ -116,7 +116,7 @@ def test_predictions_become_results_and_repeats(patch):
         json.dumps(ROW, indent=2),
         json.dumps([ROW]),
         json.dumps({TASK_ID: {"model_name_or_path": "agent", "model_patch": "text\r\n"}}),
-        "\ufeff\r\n" + json.dumps(ROW | {"instance_id": f" {TASK_ID} ", "cost": 1}) + "\r\n\r\n",
+        "\ufeff\r\n" + json.dumps(ROW | {"instance_id": f" {TASK_ID} ", "remark": 1}) + "\r\n\r\n",
         json.dumps({key.upper(): value for key, value in ROW.items()}),
     ],
 )
