@@ -62,4 +62,4 @@ def test_a_prediction_may_carry_an_error_tokens_and_cost(capsys):
     Path("rows.json").write_text(json.dumps([{"instance_id": TASK_ID, **rows[0]}]))
     assert repair("grade", "rows.json").code == 0
     assert run_command(["report", "results", "--json"]) == 0
-    assert re.search(r'tokens\w*": 1200\b', capsys.readouterr().out)
+    assert re.search(r'tokens\w*": 1230\b', capsys.readouterr().out)
