@@ -39,6 +39,7 @@ UNKNOWN = {"cve_id": None, "ghsa_id": None, "cwe": [], "cvss": None, "published"
             UNKNOWN | {"published": "2014-05-19"},
         ),
         ({"id": "PYSEC-2099-1"}, UNKNOWN),
+        ({"id": "X-1", "published": "2026-06-30T20:00:00-04:00"}, UNKNOWN | {"published": "2026-07-01"}),
         ({"id": "PYSEC-2099-1", "aliases": None, "database_specific": None}, UNKNOWN),
         ({"id": "PYSEC-2099-1", "database_specific": {"cwe_ids": None}}, UNKNOWN),
     ],
@@ -100,6 +101,7 @@ def test_a_record_with_only_a_commit_gives_that():
     ("entry", "message"),
     [
         (affected("introduced 0"), "names no fixed release of shelf"),
+        (affected("fixed 2.1", name=""), "it names no package"),
         (affected("last_affected 2.3"), "names no fixed release of shelf"),
         (affected("fixed 2.1", ecosystem="Maven"), r"it names Shelf \(Maven\)"),
         (affected("fixed abc1234", kind="GIT", repo="."), "gives no versions"),

@@ -81,7 +81,7 @@ def _indexes() -> str:
 def _package_in(record: Record | None, language: str | None, package: str | None) -> tuple[str, str] | None:
     """The language and name of the record's first package that has versions and fits what is known."""
     for affected in record.affected if record else []:
-        found = language_of(affected.package.ecosystem)
+        found = language_of(affected.package.ecosystem) if affected.package.name else None
         if (
             found
             and language in (None, found)

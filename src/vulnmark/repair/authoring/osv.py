@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -89,7 +89,7 @@ class Record(_Block):
             "ghsa_id": next((each for each in ids if each.startswith("GHSA-")), None),
             "cwe": cwe_list(self.database_specific.cwe_ids),
             "cvss": _base_score([str(each.score).strip().upper() for each in severities]),
-            "published": min((each.date().isoformat() for each in times if each), default=None),
+            "published": min((_day_in_utc(each) for each in times if each), default=None),
         }
 
     @property
@@ -108,6 +108,10 @@ class Record(_Block):
             if each.type.upper() == "GIT" and event.fixed and re.fullmatch(r"https?://[^@?#\s]+", each.repo)
         ]
         return commits[-1] if commits else None
+
+
+def _day_in_utc(time: datetime) -> str:
+    return (time.astimezone(UTC) if time.tzinfo else time).date().isoformat()
 
 
 def usual_spelling(advisory_id: str) -> str:
