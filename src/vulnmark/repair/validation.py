@@ -80,7 +80,7 @@ async def _each_phase(
 
 async def _vulnerable(grader: Grader) -> tuple[Mark, str]:
     if not grader.required.security:
-        return "fail", "no security test ran"
+        return "fail", f"no security test ran, as {grader.required.problems['fixed']}"
     grade = await grader.grade_security({}, stop_early=True)
     if grade.failure in (None, "broke_other_tests"):
         return "fail", "no security test fails on the vulnerable version"

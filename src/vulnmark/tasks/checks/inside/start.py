@@ -65,7 +65,10 @@ def main() -> NoReturn:
     # The probe shares the run's output, and could read there what the checks expect.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.path.remove(os.path.dirname(checks))
-    sys.path += site.getsitepackages([os.path.dirname(os.path.dirname(sys.executable)), sys.base_prefix])
+    prefix, (major, minor) = os.path.dirname(os.path.dirname(sys.executable)), sys.version_info[:2]
+    # Under -S, Debian's Python does not know that it is in a virtual environment, and leaves this one out.
+    sys.path.append(f"{prefix}/lib/python{major}.{minor}/site-packages")
+    sys.path += site.getsitepackages([prefix, sys.base_prefix])
     try:
         from .plugin import run_checks
 
