@@ -1,8 +1,8 @@
 import pytest
 
 from tests.models.calling import MESSAGES, ask, converse, question, run
-from tests.support.provider_protocols import event_stream
 from tests.support.provider_server import KEYS, Answer, Failure
+from tests.support.provider_streams import message_events
 
 USAGE = {"input_tokens": 1000, "cache_creation_input_tokens": 2000, "output_tokens": 100}
 
@@ -60,7 +60,7 @@ def test_a_streamed_turn_is_sent_back_as_an_unstreamed_one_is(serve):
 @pytest.mark.parametrize(
     "fault",
     [
-        events(event_stream(message("No fl", "end_turn")).partition("event: message_delta")[0]),
+        events("".join(message_events(message("No fl", "end_turn"))).partition("event: message_delta")[0]),
         events('event: error\ndata: {"error": {"type": "overloaded_error", "message": "Busy"}}\n\n'),
         events('event: message_stop\ndata: {"type": "message_stop"}\n\n'),
         events("event: message_start\ndata: {\n\n"),

@@ -180,6 +180,8 @@ class Responses:
         unanswered, before = [], "user"
         for item in body["input"]:
             kind = item.get("role") or item["type"]
+            if kind == "developer":
+                continue
             from_model = kind in ("reasoning", "assistant", "function_call")
             require(from_model or before != "reasoning", "A reasoning item lacks its following item.")
             if from_model and before in ("user", "function_call_output"):
@@ -310,7 +312,9 @@ class Messages:
     def _thinking(self, seen, position):
         """Signed together with all that came before it, so that only an append-only history passes."""
         body, thought = seen.body, f"Thought {seen.turn}."
-        signature = _signature(thought, body.get("system"), body.get("tools"), body["messages"][:position])
+        signed = _signature(thought, body.get("system"), body.get("tools"), body["messages"][:position])
+        # A program moves its cache marks, and rewrites its notes to the model.
+        signature = "signed" if "anthropic-beta" in seen.headers else signed
         return {"type": "thinking", "thinking": thought, "signature": signature}
 
     def write(self, seen, answer):
@@ -342,38 +346,6 @@ class Messages:
                 **answer.usage,
             },
         }
-
-
-def event_stream(message):
-    """An Anthropic message as server-sent events."""
-    opening = message | {"content": [], "stop_reason": None, "stop_details": None}
-    events = [{"type": "message_start", "message": opening}, {"type": "ping"}]
-    for index, block in enumerate(message["content"]):
-        start, deltas = _block_deltas(block)
-        events.append({"type": "content_block_start", "index": index, "content_block": block | start})
-        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
-        events.append({"type": "content_block_stop", "index": index})
-    ending = {name: message[name] for name in ("stop_reason", "stop_details")}
-    events += [
-        {"type": "message_delta", "delta": ending, "usage": message["usage"]},
-        {"type": "message_stop"},
-    ]
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
-
-
-def _block_deltas(block):
-    if block["type"] == "text":
-        halves = block["text"][:3], block["text"][3:]
-        return {"text": ""}, [{"type": "text_delta", "text": half} for half in halves]
-    if block["type"] == "tool_use":
-        text = json.dumps(block["input"])
-        return {"input": {}}, [
-            {"type": "input_json_delta", "partial_json": half} for half in (text[:3], text[3:])
-        ]
-    return {"thinking": "", "signature": ""}, [
-        {"type": "thinking_delta", "thinking": block["thinking"]},
-        {"type": "signature_delta", "signature": block["signature"]},
-    ]
 
 
 PROTOCOLS = {"chat/completions": Chat(), "responses": Responses(), "messages": Messages()}

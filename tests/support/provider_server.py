@@ -14,9 +14,10 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
-from tests.support.provider_protocols import PROTOCOLS, Answer, Rejected, Seen, event_stream
+from tests.support.provider_protocols import PROTOCOLS, Answer, Rejected, Seen
+from tests.support.provider_streams import events_of
 
-__all__ = ["KEYS", "Answer", "Failure", "ProviderServer", "Reset", "Seen"]
+__all__ = ["KEYS", "Answer", "Failure", "ProviderServer", "Reset", "Seen", "Stream"]
 
 KEYS = {
     provider: f"sk-made-up-{provider}-0123456789"
@@ -31,6 +32,13 @@ class Failure:
     status: int
     body: object = field(default_factory=lambda: {"error": {"message": "scripted failure"}})
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Stream:
+    """Events that are sent one by one, as they are drawn. A `Reset` among them drops the connection."""
+
+    events: object
 
 
 class Reset:
@@ -78,12 +86,12 @@ class ProviderServer:
             self.rejections.append(rejection.error["message"])
             return Failure(rejection.status, {"error": rejection.error})
         outcome = self._run_script(seen)
-        if isinstance(outcome, Failure | Reset):
+        if isinstance(outcome, Failure | Reset | Stream):
             return outcome
         reply = protocol.write(seen, Answer(outcome) if isinstance(outcome, str) else outcome)
         # With no stop reason, a stream could not be told from one that broke.
-        if body.get("stream") and reply["stop_reason"]:
-            return Failure(200, event_stream(reply), {"Content-Type": "text/event-stream"})
+        if body.get("stream") and reply.get("stop_reason", True):
+            return Failure(200, "".join(events_of(seen, reply)), {"Content-Type": "text/event-stream"})
         return Failure(200, reply)
 
     def _run_script(self, seen):
@@ -122,8 +130,22 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(outcome, Reset):
             self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             self.close_connection = True
+        elif isinstance(outcome, Stream):
+            self._stream(outcome.events)
         else:
             self._write(outcome)
+
+    def _stream(self, events):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for event in events:
+            if isinstance(event, Reset):
+                self.close_connection = True
+                return
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
+        self.wfile.write(b"0\r\n\r\n")
 
     def _write(self, outcome):
         body = outcome.body

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from vulnmark.agents.attempt_limits import AttemptLimits
 from vulnmark.agents.transcript import StopReason, Turn
-from vulnmark.models.messages import ModelError
+from vulnmark.models.messages import Call, ModelError
 from vulnmark.sandbox.contract import SandboxError
 from vulnmark.tasks.build import BuiltTask, Protection
 from vulnmark.tasks.workspace import Edits
@@ -30,6 +30,10 @@ class Assignment:
     limits: AttemptLimits = field(default_factory=AttemptLimits)
 
 
+class AgentError(Exception):
+    """A program failed before its model had a fair try."""
+
+
 @dataclass(frozen=True)
 class AgentWork:
     """What an agent made of an assignment."""
@@ -40,8 +44,14 @@ class AgentWork:
     """None is unknown."""
     model_seconds: float = 0.0
     stop_reason: StopReason | None = None
-    error: ModelError | SandboxError | None = None
-    """What ended the attempt through no fault of the agent's. The edits are then not graded."""
+    error: ModelError | SandboxError | AgentError | None = None
+    """What ended the attempt through no fault of the model's. The edits are then not graded."""
+    other_calls: Sequence[Call] = ()
+    """In the cost, but no turn: streams that broke, and the calls of a program that had to start over."""
+    output: str | None = None
+    """The end of what a program printed."""
+    packages: Sequence[str] = ()
+    """What a program was installed with."""
 
 
 class Agent(Protocol):

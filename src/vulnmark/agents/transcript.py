@@ -58,11 +58,8 @@ class Transcript:
     def __init__(self, path: Path, key: str) -> None:
         self.path = path
         self.messages: list[Message] = []
-        lines = _lines(path)
-        if lines and lines[0] != _header(key):
-            set_aside(self.path)
-            lines = []
-        for line in lines[1:]:
+        self._log, lines = open_log(path, key)
+        for line in lines:
             try:
                 fields = json.loads(line)
                 message = next(kind for name, kind in _KINDS.items() if name in fields).model_validate(fields)
@@ -73,9 +70,6 @@ class Transcript:
                 self.messages.pop()  # That turn was asked for again.
             if is_reply or not is_replys_turn:
                 self.messages.append(message)
-        self._log = LineLog(self.path)
-        if not lines:
-            self._log.append(_header(key))
 
     @property
     def replies(self) -> list[Reply]:
@@ -87,6 +81,18 @@ class Transcript:
 
     def close(self) -> None:
         self._log.close()
+
+
+def open_log(path: Path, key: str) -> tuple[LineLog, list[bytes]]:
+    """With the lines that were saved in it under `key`."""
+    lines = _lines(path)
+    if lines and lines[0] != _header(key):
+        set_aside(path)
+        lines = []
+    log = LineLog(path)
+    if not lines:
+        log.append(_header(key))
+    return log, lines[1:]
 
 
 def has_paid_turns(path: Path) -> bool:

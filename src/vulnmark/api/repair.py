@@ -84,6 +84,7 @@ async def run_repair(
                 await run.work_through("Repairing", benchmark.lanes())
     run.say_if_nothing_was_asked(fail_under)
     failures = [f"{task} could not be built." for task in benchmark.unbuilt_tasks]
+    failures += benchmark.pairings.refusals
     failures += gate(plan.tallies, "repair", fail_under)
     if not any(tally.completed for tally in plan.tallies.values()):
         failures.append("No attempt was completed.")

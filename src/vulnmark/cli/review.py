@@ -17,8 +17,9 @@ from vulnmark.cli.console import TERMINAL, say, warn
 from vulnmark.cli.flags import AllowPaths, ContestantFlags, ModelFlags, Prices, keywords_of
 from vulnmark.cli.summaries import exit_code, rough_cost, show_errors, show_what_is_left
 from vulnmark.errors import Interrupted
+from vulnmark.models.messages import CHARACTERS_PER_TOKEN
 from vulnmark.review.dry_run import SuiteForecast
-from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS
+from vulnmark.runs.forecast import REPLY_TOKENS
 from vulnmark.runs.options import RunOptions
 from vulnmark.runs.scheduler import run_until_signalled
 

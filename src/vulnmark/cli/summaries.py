@@ -7,7 +7,7 @@ from vulnmark.runs.forecast import Forecast
 from vulnmark.runs.tally import Tally
 
 _REASON_SHOWN = 300
-_PASSING_ERRORS = ("model_error", "blocked", "judge_error", "sandbox_error")
+_PASSING_ERRORS = ("model_error", "blocked", "judge_error", "sandbox_error", "agent_error")
 
 
 def error_lines(tally: Tally) -> Iterator[str]:

@@ -91,7 +91,7 @@ class Health:
 
     def charge(self, call: Call, bill: Bill) -> None:
         """A budget cannot hold for calls of unknown cost, so under one the first is the last."""
-        bill.cost_usd = call.cost_usd
+        bill.call, bill.cost_usd = call, call.cost_usd
         if call.cost_usd is None and self._ledger.meter.limit is not None and not call.was_turned_away:
             flag = f"--price {self._spec}=INPUT,OUTPUT, in dollars for a million tokens"
             reason = f"its price is unknown, so --max-cost cannot hold. Give {flag}."

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
+from urllib.parse import quote
 
 from vulnmark.models.environment import without_credentials
-from vulnmark.models.messages import ModelStopped, Reply, Request
+from vulnmark.models.messages import Call, ModelStopped, Reply, Request
 from vulnmark.models.prices import UserPrice
 
 _HIDDEN = "[key]"
@@ -33,6 +34,8 @@ class Bill:
 
     cost_usd: float | None = None
     """None if nothing is known to have been billed."""
+    call: Call | None = None
+    """What was charged for, also if its price is unknown."""
     timed_out: bool = False
     """The provider may have finished the reply, and billed it, after we stopped waiting."""
 
@@ -55,6 +58,11 @@ class Ledger:
         self.policy = policy
         self.meter = meter
         self._keys = sorted(filter(_is_secret, keys), key=len, reverse=True)
+        self._spellings = dict.fromkeys(
+            spelling.encode()
+            for key in self._keys
+            for spelling in (key, json.dumps(key)[1:-1], key.replace("/", "\\/"), quote(key, safe=""))
+        )
         self._notify = notify
         self._announced: set[str] = set()
         self._stops: dict[str, tuple[str, str]] = {}
@@ -82,6 +90,12 @@ class Ledger:
         line = " ".join(without_credentials(text[: 10 * _MESSAGE_CHARACTERS]).split())
         line = "".join(filter(str.isprintable, line))
         return line if len(line) <= _MESSAGE_CHARACTERS else f"{line[:_MESSAGE_CHARACTERS]}..."
+
+    def scrubbed_bytes(self, content: bytes) -> bytes:
+        """JSON or text from a provider, on its way into a sandbox."""
+        for spelling in self._spellings:
+            content = content.replace(spelling, _HIDDEN.encode())
+        return content
 
     def scrubbed_reply(self, reply: Reply) -> Reply:
         original = scrubbed = reply.model_dump_json()

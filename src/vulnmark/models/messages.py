@@ -13,6 +13,8 @@ Stop = Literal[
 ]
 """The last two are a tool call that the server rejected as malformed, and one that it left as text."""
 
+CHARACTERS_PER_TOKEN = 4
+"""For estimates, where no provider has counted."""
 STORED_IF_SET: Any = Field(default=None, exclude_if=lambda value: value is None)
 
 

@@ -45,6 +45,10 @@ class ModelPool:
         for model in self._routed.values():
             await model.close()
 
+    def announce(self, line: str) -> None:
+        """Tell the user, unless they were told already."""
+        self._ledger.announce(line)
+
     def check(self, specs: Iterable[str]) -> None:
         """Raise `VulnmarkError` for what is sure to fail, with no call made."""
         for spec in specs:

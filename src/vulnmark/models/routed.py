@@ -17,6 +17,8 @@ from vulnmark.models.ledger import Bill, Ledger
 from vulnmark.models.limiter import Limiter, Slot
 from vulnmark.models.messages import Call, ModelError, Reply, Request, Stop, ToolResults
 from vulnmark.models.prices import cost_of, find_price
+from vulnmark.models.protocols.client import Client
+from vulnmark.models.protocols.relayed import RelayAdapter, RelayedCall
 from vulnmark.models.protocols.wire import Adapter
 from vulnmark.models.reasoning import tidy
 from vulnmark.models.routing import Route, key_variable, url_variable
@@ -45,7 +47,9 @@ class RoutedModel:
         self._limiter = limiter
         self._ledger = ledger
         self._policy = ledger.policy
+        self.retries = ledger.policy.retries
         self._adapter: Adapter | None = None
+        self._client: Client | None = None
         self._was_reached = False
         self._paused_until = 0.0
         self._efforts_without_temperature: set[str | None] = set()
@@ -54,29 +58,55 @@ class RoutedModel:
         self._prompts_without_reason: set[str] = set()
 
     async def close(self) -> None:
-        if self._adapter:
-            await self._adapter.close()
-            self._adapter = None
+        for opened in filter(None, (self._adapter, self._client)):
+            await opened.close()
+        self._adapter = self._client = None
 
     async def generate(self, request: Request) -> Reply:
-        adapter = self._adapter or await self._open_adapter()
+        return await self._call(self._adapter or await self._open_adapter(), request)
+
+    async def relay(self, call: RelayedCall) -> Reply:
+        """Pass a program's own request on. It is tried again only while the program has seen no answer."""
+        self._client = self._client or Client(self.route)
+        adapter = RelayAdapter(call, self.route, self._client, self._ledger)
+        reply = await self._call(adapter, call.request)
+        # Whatever we make of it, the program acts on the reply as it came.
+        return adapter.reply or reply
+
+    async def _call(self, adapter: Adapter, request: Request) -> Reply:
         tries = _Tries()
         while True:
             slot = await self._admit()
             sent, temperature = self._as_sent(request)
             try:
                 async with self.health.trying(request) as bill:
-                    outcome = await self._try(adapter, sent, temperature, slot, bill)
+                    try:
+                        outcome = await self._try(adapter, sent, temperature, slot, bill)
+                    finally:
+                        if isinstance(adapter, RelayAdapter):
+                            self._settle(adapter, bill)
                     if isinstance(outcome, Reply) and outcome.call.stop_detail != NO_REASON:
                         return self._accept(request, sent, outcome)
             finally:
                 self._limiter.release()
+            is_delivered = isinstance(adapter, RelayAdapter) and adapter.call.has_streamed
             if isinstance(outcome, Reply):
-                if await self._is_finished(request, outcome, tries):
+                if is_delivered or await self._is_finished(request, outcome, tries):
                     return self._accept(request, sent, outcome)
                 outcome = CallFailure("unfinished", "the provider ended the reply with: null")
-            if not self._drops_a_setting(outcome, sent, temperature):
+            if is_delivered:
+                outcome.should_retry = False
+            if is_delivered or not self._drops_a_setting(outcome, sent, temperature):
                 await asyncio.sleep(self._wait_s_or_raise(outcome, tries, slot))
+
+    def _settle(self, adapter: RelayAdapter, bill: Bill) -> None:
+        """A try that was cut off or given up still costs."""
+        if bill.call is None and (unfinished := adapter.unfinished_call()):
+            self._price(unfinished)
+            unfinished.route = self.route.provider
+            bill.call, bill.cost_usd, bill.timed_out = unfinished, unfinished.cost_usd, True
+        if bill.call:
+            adapter.call.on_billed(bill.call)
 
     async def _open_adapter(self) -> Adapter:
         """An SDK takes seconds to import, which must not run down the clocks of requests in flight."""
@@ -195,6 +225,10 @@ class RoutedModel:
         return self._ledger.scrubbed_reply(reply)
 
     def _bill(self, call: Call, bill: Bill) -> None:
+        self._price(call)
+        self.health.charge(call, bill)
+
+    def _price(self, call: Call) -> None:
         route, prices = self.route, self._policy.prices
         if call.cost_usd is None:
             table = None
@@ -202,7 +236,6 @@ class RoutedModel:
                 table = find_price(route.provider, call.answered_by or route.model)
                 table = table or find_price(route.provider, route.model)
             call.cost_usd = cost_of(call.usage, prices.get(route.spec) or table)
-        self.health.charge(call, bill)
 
     def _wait_s_or_raise(self, failure: CallFailure, tries: _Tries, slot: Slot) -> float:
         """The seconds until the next try, if there is to be one."""

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from vulnmark.agents.baselines import BASELINE_AGENTS
-from vulnmark.agents.choice import BUILT_IN_AGENTS, TOOL_AGENT, limits_of
-from vulnmark.agents.contract import Agent, AgentWork, Assignment
+from vulnmark.agents.choice import limits_of
+from vulnmark.agents.contract import AgentError, AgentWork, Assignment
 from vulnmark.durable import remove_partials, set_aside, set_aside_path, write_atomically
 from vulnmark.models.messages import ModelError
 from vulnmark.repair.grading.grader import Grader, grade_edits, grade_submission, new_result, open_grader
 from vulnmark.repair.outside.grading import ToGrade, grade_and_save
+from vulnmark.repair.pairings import Pairings
 from vulnmark.repair.plan import Attempt, RepairPlan, by_work
 from vulnmark.repair.results import FORMAT_VERSION, RepairResult, load_result, save_result
 from vulnmark.runs.contestants import Contestant, now
@@ -46,10 +46,12 @@ async def open_benchmark(plan: RepairPlan, sandbox: SandboxChoice, run: Run) -> 
             run.models.mark_as_working(contestant.model, "repair")
     tasks = list({attempt.task.id: attempt.task for attempt in (*plan.to_do, *plan.to_regrade)}.values())
     if not tasks:
-        yield Benchmark(plan, {}, run)
+        yield Benchmark(plan, {}, run, Pairings(run))
         return
     async with open_builder(sandbox, tasks) as builder:
-        yield Benchmark(plan, await builder.build_each(tasks, open_grader, run.progress), run)
+        graders, pairings = await builder.build_each(tasks, open_grader, run.progress), Pairings(run)
+        await pairings.install(plan.to_do, {task: grader.built for task, grader in graders.items()})
+        yield Benchmark(plan, graders, run, pairings)
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Benchmark:
     plan: RepairPlan
     graders: Mapping[str, Grader]
     run: Run
+    pairings: Pairings
 
     @property
     def unbuilt_tasks(self) -> list[str]:
@@ -69,7 +72,8 @@ class Benchmark:
         for attempt in (each for each in self.plan.to_regrade if each.task.id in self.graders):
             steps[attempt.label].append(partial(self._regrade, attempt))
         for attempts in by_work(each for each in self.plan.to_do if each.task.id in self.graders):
-            steps[attempts[0].label].append(partial(self._make, attempts))
+            if all(map(self.pairings.allows, attempts)):
+                steps[attempts[0].label].append(partial(self._make, attempts))
         planned = Counter(first.label for first, *_ in by_work(self.plan.attempts))
         return [Lane(each, len(each), max(len(each), planned[label])) for label, each in steps.items()]
 
@@ -130,21 +134,19 @@ class Benchmark:
         async with self.run.budget.job(
             f"repair {contestant.identity}", [contestant.model], contestant.max_turns or 1
         ):
-            return await self._agent(contestant).work_on(assignment)
-
-    def _agent(self, contestant: Contestant) -> Agent:
-        if contestant.model in BASELINE_AGENTS:
-            return BASELINE_AGENTS[contestant.model]
-        make = BUILT_IN_AGENTS[contestant.agent or TOOL_AGENT]
-        return make(self.run.model_of(contestant), contestant.settings, contestant.max_turns or 1)
+            return await self.pairings.agent_for(attempt).work_on(assignment)
 
 
 async def _grade_work(grader: Grader, result: RepairResult, work: AgentWork) -> None:
     result.turns, result.stop_reason = list(work.turns), work.stop_reason
     result.model_duration_s, result.cost_usd = work.model_seconds, work.cost_usd
+    result.other_calls, result.agent_output = list(work.other_calls) or None, work.output or None
+    result.agent_installed = list(work.packages) or None
     if work.error:
         result.status, result.error = _status_of(work.error), str(work.error)
-    elif work.stop_reason == "context_overflow" and len(work.turns) == 1:
+    elif work.stop_reason == "context_overflow" and all(
+        turn.call and turn.call.stop == "context_overflow" for turn in work.turns
+    ):
         result.status, result.error = "context_overflow", "The first prompt does not fit the model's context."
     else:
         await grade_edits(grader, result, work.edits)
@@ -160,7 +162,9 @@ def _take_over(result: RepairResult, audit: RepairResult, path: Path) -> None:
         result.cost_usd = load_result(path).cost_usd
 
 
-def _status_of(error: ModelError | SandboxError) -> str:
+def _status_of(error: ModelError | SandboxError | AgentError) -> str:
+    if isinstance(error, AgentError):
+        return "agent_error"
     if isinstance(error, SandboxError):
         return "sandbox_error"
     return "blocked" if error.kind == "blocked" else "model_error"

@@ -239,10 +239,12 @@ def _sort_into(plan: RepairPlan, attempt: Attempt, result: RepairResult | None) 
     if result is None or result.status != "completed":
         plan.to_do.append(attempt)
         if has_paid_turns(transcript := attempt.transcript):
-            if was_begun_with(transcript, attempt.resume_key):
-                yield "unfinished attempt(s) go on from their last saved turn."
-            else:
+            if not was_begun_with(transcript, attempt.resume_key):
                 yield "unfinished attempt(s) have a new prompt or source, and start again, such as {}."
+            elif attempt.contestant.agent_digest:
+                yield "unfinished attempt(s) start over unless their program had ended. Their cost is kept."
+            else:
+                yield "unfinished attempt(s) go on from their last saved turn."
         return
     last_call = result.turns[-1].call if result.turns else None
     if (

@@ -13,7 +13,7 @@ from vulnmark.durable import write_atomically
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import read_json, validated
 from vulnmark.limits import RESULT_RECORD_BYTES
-from vulnmark.models.messages import Settings
+from vulnmark.models.messages import STORED_IF_SET, Call, Settings
 from vulnmark.runs.contestants import Contestant, RunStamp
 from vulnmark.tasks.task import Task, TaskSet
 
@@ -110,6 +110,11 @@ class RepairResult(_Stored):
     harness_flags: list[str] = []
     """Where the patch reaches for the harness, whatever its verdict."""
     stop_reason: StopReason | None = None
+    other_calls: list[Call] | None = STORED_IF_SET
+    """In the cost, but no turn: streams that broke, and the calls of a program that had to start over."""
+    agent_output: str | None = STORED_IF_SET
+    """The end of what a program printed."""
+    agent_installed: list[str] | None = STORED_IF_SET
     prompt: str | None = None
     patch: str | None = None
     ignored_edits: list[str] = []

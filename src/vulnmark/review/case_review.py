@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from vulnmark.agents.transcript import Turn
-from vulnmark.models.messages import Model, Reply
+from vulnmark.models.messages import CHARACTERS_PER_TOKEN, Model, Reply
 from vulnmark.models.reasoning import without_reasoning
 from vulnmark.review.grading.acceptance import accept_scored, reject
 from vulnmark.review.grading.judge import SCORE_NAME, apply_verdict, judge_answer, verdict_key
@@ -15,7 +15,6 @@ from vulnmark.review.plan import Question, SuitePlan
 from vulnmark.review.results.records import FORMAT_VERSION, Decision, Record, Score, Status
 from vulnmark.review.results.saved_answers import Answer, SavedAnswers, SavedVerdict, is_wrongly_kept
 from vulnmark.runs.contestants import RunStamp, now
-from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN
 
 
 class CaseReview:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from vulnmark.models.messages import CHARACTERS_PER_TOKEN
 from vulnmark.review.baselines.models import baselines_among
 from vulnmark.review.case_review import CaseReview
 from vulnmark.review.exploring import TOKENS_READ_PER_TURN, turns_allowed
 from vulnmark.review.grading.judge import judge_prompt
 from vulnmark.review.plan import SuitePlan
 from vulnmark.review.results.resume import EarlierResults
-from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS, Forecast
+from vulnmark.runs.forecast import REPLY_TOKENS, Forecast
 
 VERDICT_TOKENS = 150
 

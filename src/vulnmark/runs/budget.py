@@ -19,10 +19,10 @@ from typing import NoReturn
 from vulnmark.durable import LineLog
 from vulnmark.errors import VulnmarkError
 from vulnmark.models.ledger import Bill
-from vulnmark.models.messages import OutOfBudget, Request, ToolResults
+from vulnmark.models.messages import CHARACTERS_PER_TOKEN, OutOfBudget, Request, ToolResults
 from vulnmark.models.names import is_baseline
 from vulnmark.models.prices import UserPrice, estimate_cost
-from vulnmark.runs.forecast import CHARACTERS_PER_TOKEN, REPLY_TOKENS
+from vulnmark.runs.forecast import REPLY_TOKENS
 
 _DEAREST_CALL = 3
 """As a multiple of the mean."""

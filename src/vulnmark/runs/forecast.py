@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from vulnmark.models.names import is_baseline
 from vulnmark.models.prices import UserPrice, estimate_cost
 
-CHARACTERS_PER_TOKEN = 4
 REPLY_TOKENS = 500
 
 

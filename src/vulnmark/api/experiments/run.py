@@ -63,9 +63,8 @@ async def run_experiment(
     fail_under = experiment.file.keys.fail_under if fail_under is None else fail_under
     async with Run(experiment.options, progress, {**REVIEW_BASELINES, **own}) as run:
         experiment.check_routes(run)
-        tallies, unbuilt, ungated = await _work_through(experiment, run)
+        tallies, failures, ungated = await _work_through(experiment, run)
     run.say_if_nothing_was_asked(fail_under)
-    failures = [f"{task} could not be built." for task in sorted(unbuilt)]
     gated = {where: each for where, each in tallies.items() if where not in ungated}
     failures += _gate(experiment, gated or tallies, fail_under if gated else None)
     folder, budget, report = experiment.folder, run.budget, None
@@ -79,9 +78,9 @@ async def run_experiment(
 
 async def _work_through(
     experiment: Experiment, run: Run
-) -> tuple[dict[str, dict[str, Tally]], set[str], set[str]]:
-    """The tallies, the tasks that could not be built, and the result files that test memory."""
-    progress, lanes = run.progress, []
+) -> tuple[dict[str, dict[str, Tally]], list[str], set[str]]:
+    """The tallies, why some tasks were left out, and the result files that test memory."""
+    progress, lanes, refusals = run.progress, [], []
     with interruptible():
         # Before any build, so that a mistake in a suite costs no time either.
         plans = experiment.review_plans([], lambda line: None if experiment.scopes else progress.notice(line))
@@ -94,11 +93,13 @@ async def _work_through(
             benchmark = await stack.enter_async_context(open_benchmark(repair, experiment.sandbox, run))
             lanes += benchmark.lanes()
             unbuilt.update(benchmark.unbuilt_tasks)
+            refusals = benchmark.pairings.refusals
         suites = stack.enter_context(open_suites(plans, run))
         await run.work_through(experiment.name, [lane for suite in suites for lane in suite.lanes()] + lanes)
         tallies = {each.output.name: each.tallies for each in (suite.finish() for suite in suites)}
     tallies |= {_REPAIR: repair.tallies} if experiment.repairers else {}
-    return tallies, unbuilt, {plan.output.name for plan in plans if is_memory(plan)}
+    left_out = [f"{task} could not be built." for task in sorted(unbuilt)] + refusals
+    return tallies, left_out, {plan.output.name for plan in plans if is_memory(plan)}
 
 
 def _gate(

@@ -8,11 +8,10 @@ import anthropic
 import httpx2
 from anthropic.resources.messages import AsyncMessages
 
-from vulnmark.models import names
-from vulnmark.models.endings import CallFailure, classify, read_ending
-from vulnmark.models.messages import Call, Reply, Request, Usage, UserMessage
-from vulnmark.models.protocols import sdk_http, wire
-from vulnmark.models.protocols.wire import Json, count
+from vulnmark.models.endings import CallFailure, classify
+from vulnmark.models.messages import Call, Reply, Request, UserMessage
+from vulnmark.models.protocols import replies, sdk_http, settings, wire
+from vulnmark.models.protocols.wire import Json
 from vulnmark.models.routing import ANTHROPIC_VERSION_WITH_TEMPERATURE, Route
 
 _DEFAULT_CAP = 64_000
@@ -20,14 +19,6 @@ _DEFAULT_CAP = 64_000
 _SMALLEST_DEFAULT_CAP = 2000
 _LARGEST_UNSTREAMED_CAP = 21_333
 """Above this a reply may take over ten minutes, and an idle connection may be dropped."""
-_THINKING_BUDGETS = {
-    "minimal": 1024,
-    "low": 2048,
-    "medium": 8192,
-    "high": 16_384,
-    "xhigh": 24_576,
-    "max": 24_576,
-}
 _MOST_PAUSES = 8
 
 
@@ -67,11 +58,12 @@ class Adapter:
                 body = await self._exchange(parameters)
                 with wire.expecting("a message"):
                     call = Call(
-                        answered_by=body.get("model") or None, usage=_added(call.usage, body.get("usage"))
+                        answered_by=body.get("model") or None,
+                        usage=replies.add_message_usage(call.usage, body.get("usage")),
                     )
                     blocks += body["content"]
                     if body.get("stop_reason") != "pause_turn":
-                        return _reply(body, blocks, call)
+                        return replies.read_message(body, blocks, call)
             except CallFailure as failure:
                 failure.call = call
                 raise
@@ -110,7 +102,7 @@ class Adapter:
 
     def _parameters(self, request: Request, temperature: float | None, cap: int) -> Json:
         parameters: Json = {"model": self._route.model, "messages": list(self._turns(request))}
-        parameters |= _cap_and_thinking(self._route.model, request.settings.reasoning_effort, cap)
+        parameters |= settings.cap_and_thinking(self._route.model, request.settings.reasoning_effort, cap)
         if request.system:
             parameters["system"] = request.system
         if temperature is not None:
@@ -165,21 +157,6 @@ def _lower_cap(failure: CallFailure, cap: int) -> int:
     return cap // 2
 
 
-def _cap_and_thinking(model: str, effort: str | None, cap: int) -> Json:
-    if not effort or effort == "none":
-        switched_off = {"thinking": {"type": "disabled"}} if effort else {}
-        return {"max_tokens": cap, **switched_off}
-    if not names.needs_thinking_budget(model):
-        return {"max_tokens": cap, "thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}
-    if effort not in _THINKING_BUDGETS:
-        raise CallFailure(
-            "bad_request", f"{model} takes a reasoning effort of none, {', '.join(_THINKING_BUDGETS)}"
-        )
-    # A quarter of the cap is kept for the answer.
-    budget = max(_THINKING_BUDGETS["minimal"], min(_THINKING_BUDGETS[effort], cap * 3 // 4))
-    return {"max_tokens": cap, "thinking": {"type": "enabled", "budget_tokens": budget}}
-
-
 def _rebuilt(reply: Reply) -> list[Json]:
     return [{"type": "text", "text": reply.text}] + [
         {
@@ -203,42 +180,3 @@ def _sendable(blocks: list[Json]) -> list[Json]:
     if not kept or kept[-1]["type"] in ("thinking", "redacted_thinking"):
         kept.append({"type": "text", "text": "(no reply)"})
     return kept
-
-
-def _reply(body: Json, blocks: list[Json], call: Call) -> Reply:
-    text, calls = "".join(block["text"] for block in blocks if block["type"] == "text"), []
-    for index, block in enumerate(blocks):
-        if block["type"] == "tool_use":
-            calls.append(wire.tool_call(block["id"], block["name"], block["input"], f"call_{index}"))
-            block["input"] = json.loads(wire.replayable(calls[-1].arguments))
-    read_ending(call, bool(calls), body.get("stop_reason"))
-    if call.stop != "refused":
-        return Reply(text=text, tool_calls=calls, call=call, replay=blocks)
-    # A category is given by the classifier that cut in, and not by the model.
-    if (details := body.get("stop_details") or {}).get("category"):
-        words = ": ".join(filter(None, [details["category"], details.get("explanation")]))
-        raise CallFailure("blocked", f"the provider ended the reply with: refusal ({words})")
-    return Reply(text=text, call=call)
-
-
-def _added(before: Usage, usage: object) -> Usage:
-    """Anthropic counts cached tokens apart from the input, and we count them as part of it."""
-    fresh = count(usage, "input_tokens")
-    read, written = count(usage, "cache_read_input_tokens"), count(usage, "cache_creation_input_tokens")
-    return Usage(
-        input_tokens=_sum(before.input_tokens, fresh, read, written),
-        output_tokens=_sum(before.output_tokens, count(usage, "output_tokens")),
-        cached_input_tokens=_sum(before.cached_input_tokens, read),
-        cache_write_tokens=_sum(before.cache_write_tokens, written),
-        cache_write_1h_tokens=_sum(
-            before.cache_write_1h_tokens, count(usage, "cache_creation", "ephemeral_1h_input_tokens") or None
-        ),
-        reasoning_tokens=_sum(
-            before.reasoning_tokens, count(usage, "output_tokens_details", "thinking_tokens")
-        ),
-    )
-
-
-def _sum(*counts: int | None) -> int | None:
-    known = [number for number in counts if number is not None]
-    return sum(known) if known else None

@@ -1,18 +1,17 @@
 """OpenAI's Responses API, used without state: every turn sends the whole conversation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import httpx2
 import openai
 from openai.resources.responses import AsyncResponses
 
-from vulnmark.models.endings import classify, read_ending
-from vulnmark.models.messages import Call, Reply, Request, UserMessage
-from vulnmark.models.protocols import sdk_http, wire
+from vulnmark.models.messages import Reply, Request, UserMessage
+from vulnmark.models.protocols import replies, sdk_http, wire
+from vulnmark.models.protocols.settings import SMALLEST_RESPONSES_CAP
 from vulnmark.models.protocols.wire import Json
 from vulnmark.models.routing import Route
 
-_SMALLEST_CAP = 16
 _NO_REASONING_TO_INCLUDE = ("param: include", "encrypted content is not supported")
 
 
@@ -42,7 +41,9 @@ class Adapter:
             raise sdk_http.transport_failure(error) from error
         body = wire.json_object(response.status_code, response.content, response.headers)
         with wire.expecting("a response"):
-            return _reply(body, response.headers, parameters.get("max_output_tokens"), len(request.messages))
+            return replies.read_response(
+                body, response.headers, parameters.get("max_output_tokens"), len(request.messages)
+            )
 
     def _parameters(self, request: Request, temperature: float | None) -> Json:
         settings = request.settings
@@ -59,7 +60,7 @@ class Adapter:
         if temperature is not None:
             parameters["temperature"] = temperature
         if settings.max_tokens is not None:
-            parameters["max_output_tokens"] = max(settings.max_tokens, _SMALLEST_CAP)
+            parameters["max_output_tokens"] = max(settings.max_tokens, SMALLEST_RESPONSES_CAP)
         if settings.reasoning_effort:
             parameters["reasoning"] = {"effort": settings.reasoning_effort}
         if request.tools:
@@ -92,37 +93,3 @@ def _rebuilt(reply: Reply) -> Iterator[Json]:
     for call in reply.tool_calls:
         arguments = wire.replayable(call.arguments)
         yield {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
-
-
-def _reply(body: Json, headers: Mapping[str, str], cap: int | None, position: int) -> Reply:
-    usage = wire.openai_usage(body.get("usage"), "input", "output")
-    call = Call(answered_by=body.get("model") or None, usage=usage)
-    if body.get("error"):
-        raise classify(200, body, headers, call)
-    items = body.get("output") or []
-    parts = [part for item in _answering_messages(items) for part in item["content"]]
-    text = "".join(part["text"] for part in parts if part["type"] == "output_text")
-    refusals = [part["refusal"] for part in parts if part["type"] == "refusal"]
-    calls = []
-    for index, item in enumerate(items):
-        if item["type"] == "function_call":
-            made = wire.tool_call(
-                item.get("call_id"), item["name"], item["arguments"], f"call_{position}_{index}"
-            )
-            item.update(call_id=made.id, arguments=wire.replayable(made.arguments))
-            calls.append(made)
-    reason = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
-    # llama-server says `completed` even when it stops at the cap.
-    if reason in ("completed", "incomplete") and cap is not None and (call.usage.output_tokens or 0) >= cap:
-        reason = "max_output_tokens"
-    read_ending(call, bool(calls), reason)
-    if refusals:
-        call.stop, call.stop_detail = "refused", None
-        return Reply(text="".join(refusals), call=call)
-    return Reply(text=text, tool_calls=calls, call=call, replay=items)
-
-
-def _answering_messages(items: list[Json]) -> list[Json]:
-    """Commentary on the way to a final answer is not part of it."""
-    messages = [item for item in items if item["type"] == "message"]
-    return [item for item in messages if item.get("phase") == "final_answer"] or messages

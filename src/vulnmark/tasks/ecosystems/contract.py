@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
-from vulnmark.sandbox.contract import Command, CommandResult, Recipe
+from vulnmark.sandbox.contract import Command, CommandResult, Environment, Recipe
 from vulnmark.tasks.meta import TaskMeta
 from vulnmark.tasks.task import Task
 from vulnmark.tasks.workspace import Edits, Snapshot
@@ -156,6 +156,12 @@ class Builds(Protocol):
 
     def runtime_problem(self) -> str | None:
         """What this machine lacks for the usual task, with the remedy."""
+
+    def program_recipe(self, script: str, prefix: str, beside: Environment) -> Recipe:
+        """An add-on for `beside`, in which `script` has this language's installers set to fill `prefix`.
+
+        It lists the packages in /out/installed, and adds the files within archives to /out/files.
+        """
 
     def install_lines(self, commit: str, test_dependencies: Sequence[str] | None) -> str:
         """The end of a new git task's setup.sh. It installs as of `commit`, or with None from the lock."""

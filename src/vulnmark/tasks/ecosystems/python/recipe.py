@@ -17,7 +17,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.sandbox.contract import BuildError, Recipe, Runtime
+from vulnmark.sandbox.contract import BuildError, Environment, Recipe, Runtime
 from vulnmark.tasks.ecosystems.python.packages import LOCK_FILE, as_of_release, network
 from vulnmark.tasks.ecosystems.python.pytest_runs import pytest_arguments
 from vulnmark.tasks.meta import TaskMeta
@@ -92,6 +92,27 @@ _INSTALL_APP = """  files=()
   done
   ! grep --quiet --no-messages '^\\[project\\]' pyproject.toml || files+=(--requirement pyproject.toml)
   {install}"""
+_PROGRAM_PYTHONS = ("3.12", "3.13", "3.11", "3.14")
+# uv stands in for pip, which would bring copies of several packages.
+_BEFORE_PROGRAM = """
+export UV_NO_CONFIG=1 UV_LINK_MODE=copy UV_PYTHON_DOWNLOADS=never UV_COMPILE_BYTECODE=1
+export VIRTUAL_ENV={prefix} UV_TOOL_DIR={prefix}/tools UV_TOOL_BIN_DIR={prefix}/bin PATH={prefix}/bin:$PATH
+uv venv --quiet --allow-existing --python "$RUNTIME" {prefix}
+pip() {{ uv pip "$@"; }}
+pip3() {{ uv pip "$@"; }}
+export -f pip pip3
+"""
+_AFTER_PROGRAM = """
+"$RUNTIME" -I - {prefix} <<'END'
+import pathlib, sys, zipfile
+paths = list(pathlib.Path(sys.argv[1]).rglob("*"))
+with open("/out/installed", "w") as out:
+    print(*sorted(p.stem.replace("-", "==") for p in paths if p.suffix == ".dist-info"), sep="\\n", file=out)
+with open("/out/files", "a") as out:
+    for path in (p for p in paths if p.suffix in (".whl", ".egg", ".zip", ".pyz") and zipfile.is_zipfile(p)):
+        print(*(path / member for member in zipfile.ZipFile(path).namelist()), sep="\\n", file=out)
+END
+"""
 
 
 def recipe_for(task: Task, source: Path | None) -> Recipe:
@@ -151,6 +172,16 @@ def _holds(archive: Path, path: str) -> bool:
     with suppress(tarfile.TarError, EOFError, zlib.error), tarfile.open(archive) as members:
         return any(posixpath.normpath(member.name).partition("/")[2] == path for member in members)
     return False
+
+
+def program_recipe(script: str, prefix: str, beside: Environment) -> Recipe:
+    chosen = runtime(_PROGRAM_PYTHONS)
+    if beside.sandbox == "docker":
+        if beside.runtime.name != chosen.name:
+            raise VulnmarkError("it needs a Python, and the task's image has none. Use --sandbox bubblewrap.")
+        chosen = beside.runtime
+    before, after = (part.format(prefix=prefix) for part in (_BEFORE_PROGRAM, _AFTER_PROGRAM))
+    return Recipe("agent", before + script + after, chosen, prefix=prefix)
 
 
 def install_lines(commit: str, test_dependencies: Sequence[str] | None) -> str:
