@@ -8,10 +8,10 @@ from pathlib import Path
 
 from cyclopts import App
 
-from benchmarks import grading, report, review, sandbox
+from benchmarks import grading, relay, report, review, sandbox
 from benchmarks.harness import Bench, Benchmark
 
-ROWS: dict[str, Benchmark] = {**review.ROWS, **report.ROWS, **sandbox.ROWS, **grading.ROWS}
+ROWS: dict[str, Benchmark] = {**review.ROWS, **report.ROWS, **sandbox.ROWS, **grading.ROWS, **relay.ROWS}
 
 app = App(name="python -m benchmarks", help_epilogue=f"Rows: {', '.join(ROWS)}", version_flags=())
 
