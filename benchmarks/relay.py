@@ -16,6 +16,7 @@ from benchmarks.harness import Bench, Benchmark, Row
 from vulnmark.agents.attempt_limits import AttemptLimits
 from vulnmark.agents.programs.log import ProgramLog
 from vulnmark.agents.relay.relay import Relay
+from vulnmark.files import bundled
 from vulnmark.models.ledger import CallPolicy
 from vulnmark.models.messages import Settings
 from vulnmark.models.pool import ModelPool
@@ -86,7 +87,7 @@ async def _provider() -> AsyncIterator[int]:
 
 async def _timed(bench: Bench, count: int, is_stream: bool) -> tuple[list[float], list[float]]:
     """Milliseconds through the relay from inside the sandbox, and straight to the provider from outside."""
-    tasks = select_tasks(None, [_TASK])
+    tasks = select_tasks(bundled("tasks"), [_TASK])
     async with _provider() as port, open_builder(SandboxChoice("auto"), tasks) as builder:
         with patch.dict(os.environ, LOCAL_BASE_URL=f"http://127.0.0.1:{port}/v1"):
             pool = ModelPool(CallPolicy(), Budget(), lambda line: None)

@@ -10,6 +10,7 @@ from tests.support.provider_protocols import CACHED_TOKENS, INPUT_TOKENS, OUTPUT
 from tests.support.provider_server import KEYS
 from tests.support.repair import benchmark, grader_of
 from tests.support.toy_task import scripted
+from vulnmark.files import bundled
 from vulnmark.tasks.task import select_tasks
 
 pytestmark = pytest.mark.integration
@@ -26,7 +27,7 @@ MODELS = {
 
 @pytest.fixture(scope="module")
 def fix(shared_cache):
-    [task] = select_tasks(None, [TASK])
+    [task] = select_tasks(bundled("tasks"), [TASK])
     [(path, content)] = grader_of(task.folder).built.reference.items()
     return path, content.decode()
 
