@@ -1,6 +1,7 @@
 """A user's own agent program, from its file to its result."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -26,6 +27,7 @@ from tests.support.toy_task import (
 )
 from vulnmark.agents.programs.file import BUNDLED, read_program
 from vulnmark.errors import VulnmarkError
+from vulnmark.files import bundled
 
 pytestmark = pytest.mark.usefixtures("toy")
 
@@ -113,6 +115,19 @@ def test_a_providers_failure_is_an_error_and_what_was_spent_stays_on_the_bill(pr
     assert result["cost_usd"] == pytest.approx(3 * OPENROUTER_COST)
 
 
+def test_a_program_that_gives_up_on_a_slow_provider_is_an_error(provider):
+    server = provider(
+        lambda seen: Failure(429, headers={"Retry-After": "600"}) if seen.turn else commanding(MEND)(seen)
+    )
+    impatient = SCAFFOLD.replace("urlopen(request)", "urlopen(request, timeout=1 if messages[1:] else 99)")
+    run_mine("--retries", "1", run=f"python -S - <<'END'\n{impatient}END")
+    assert (saved()["status"], "gave up waiting" in saved()["error"], len(server.requests)) == (
+        "model_error",
+        True,
+        2,
+    )
+
+
 def test_finished_work_is_saved_before_it_is_graded(provider, monkeypatch):
     async def fail(*_):
         raise VulnmarkError("no room")
@@ -131,6 +146,7 @@ def test_the_runs_budget_stops_a_program_and_scores_nothing(provider):
     assert (result_names(), len(server.requests)) == ([], 2)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_an_interruption(provider, sent):
     marker = f"987.{os.getpid()}{int(sent)}"
@@ -179,8 +195,8 @@ def test_a_failed_install_stops_the_run_with_its_log(provider):
 def test_what_cannot_work_is_refused_before_anything_is_built(provider, model, flags, said):
     provider(commanding())
     write_agent()
-    ran = benchmark(*flags, model=model)
-    assert (ran.code != 0, said in ran.said, Path("results").exists()) == (True, True, False)
+    for ran in (benchmark(*flags, model=model), benchmark(*flags, "--dry-run", model=model)):
+        assert (ran.code != 0, said in ran.said, Path("results").exists()) == (True, True, False)
 
 
 def test_each_agent_and_each_version_of_a_file_is_a_contestant_of_its_own(provider):
@@ -198,6 +214,16 @@ def test_a_dry_run_needs_no_key_and_installs_nothing():
         "benchmark", "-m", "openai:gpt-5.5", "--agent", "codex", "--prompt-type", "locate", "--dry-run"
     )
     assert (ran.code, "at most 100 calls" in ran.said) == (0, True)
+
+
+def test_a_contestant_with_an_agent_of_its_own_does_not_review():
+    Path("e.yml").write_text(
+        f"contestants: [{{model: {MODEL}, agent: codex, name: codex}}, {MODEL}]\n"
+        "review: {suites: examples/basic.yml}\nrepair: {prompt_types: locate}\nmemory: false\n"
+    )
+    shutil.copytree(bundled("examples"), "examples")
+    calls = vulnmark.forecast_experiment("e.yml").calls
+    assert sorted([each.label for each in track] for track in calls.values()) == [[MODEL], ["codex", MODEL]]
 
 
 def test_an_experiment_compares_two_agents_on_one_model(provider):

@@ -98,12 +98,17 @@ def is_agent_name(agent: StrPath) -> bool:
     return isinstance(agent, str) and _spelt(agent) in (*BUILT_IN_AGENTS, *BUNDLED)
 
 
-def check_agents(contestants: Iterable[Contestant], run: Run) -> None:
+def check_agents(contestants: Iterable[Contestant], run: Run, needs_keys: bool = True) -> None:
     """Refuse a model that cannot serve its agent or its limits, before anything is built or spent."""
     for contestant in contestants:
-        if not contestant.agent:
+        if not (contestant.agent_digest or contestant.max_attempt_cost):
             continue
-        spec, model = contestant.model, run.models.get(contestant.model)
+        try:
+            spec, model = contestant.model, run.models.get(contestant.model)
+        except VulnmarkError:
+            if needs_keys:
+                raise
+            continue
         route = model.route if isinstance(model, RoutedModel) else None
         if isinstance(contestant, ProgramContestant):
             program = contestant.program

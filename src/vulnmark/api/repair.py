@@ -107,6 +107,7 @@ def forecast_repair(
 ) -> RepairForecast:
     """Do what `vulnmark repair benchmark --dry-run` does."""
     options, contestants = _prepared(as_list(models), keywords)
+    check_agents(contestants, Run(options, LOG_ONLY), needs_keys=False)
     return RepairForecast.of(plan_repair(selected(keywords), contestants, options, progress.notice))
 
 

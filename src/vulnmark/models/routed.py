@@ -58,8 +58,10 @@ class RoutedModel:
         self._prompts_without_reason: set[str] = set()
 
     async def close(self) -> None:
-        for opened in filter(None, (self._adapter, self._client)):
-            await opened.close()
+        if self._adapter:
+            await self._adapter.close()
+        if self._client:
+            await self._client.close()
         self._adapter = self._client = None
 
     async def generate(self, request: Request) -> Reply:
@@ -71,7 +73,8 @@ class RoutedModel:
         adapter = RelayAdapter(call, self.route, self._client, self._ledger)
         reply = await self._call(adapter, call.request)
         # Whatever we make of it, the program acts on the reply as it came.
-        return adapter.reply or reply
+        reply = adapter.reply or reply
+        return self._ledger.scrubbed_reply(reply).model_copy(update={"call": reply.call})
 
     async def _call(self, adapter: Adapter, request: Request) -> Reply:
         tries = _Tries()

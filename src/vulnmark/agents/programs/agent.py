@@ -158,6 +158,10 @@ class ProgramAgent:
         if relay.failure:
             raise relay.failure
         has_failed = result is None or bool(result.cap or result.exit_code)
+        if result and result.exit_code and not result.cap and relay.was_left_waiting:
+            raise ModelError(
+                f"{self.program.name} gave up waiting for the provider. Raise its own time-out.", "timeout"
+            )
         if relay.refusal and result and (has_failed or not replies):
             raise AgentError(
                 f"{self.program.name} stopped at a request that cannot be relayed: {relay.refusal}."

@@ -40,6 +40,8 @@ class Relay:
         """One that the program was told of, and has not had an answer since."""
         self.refusal: str | None = None
         """Why the relay turned the program's last request away, if it did."""
+        self.was_left_waiting = False
+        """Whether the relay was closed with a call still unanswered."""
         self.left_out: set[str] = set()
         self._model, self._protocol, self._settings = model, protocol, settings
         self._max_turns, self._limits, self._on_billed = max_turns, limits, on_billed
@@ -75,6 +77,7 @@ class Relay:
     async def close(self, patience_s: float = 0.0) -> None:
         """Calls in flight get this long to tell their true cost. The rest are billed at an estimate."""
         self.end("finished")
+        self.was_left_waiting = any(not call.has_ended for call in self._in_flight)
         try:
             if patience_s and (sent := [task for call, task in self._in_flight.items() if call.sent_at]):
                 await asyncio.wait(sent, timeout=patience_s)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from vulnmark.agents.baselines import BASELINE_AGENTS
-from vulnmark.agents.choice import AgentOptions, check_agents, for_repair, is_agent_name
+from vulnmark.agents.choice import TOOL_AGENT, AgentOptions, check_agents, for_repair, is_agent_name
 from vulnmark.api.experiments.file import (
     CVE_SUITE,
     AgentKeys,
@@ -171,14 +171,16 @@ class Experiment:
         [contestant] = contestants_of(entry.model, settings, entry.name, prompt and self.file.beside(prompt))
         agent = AgentOptions(**self._agent_keys(keys.repair or RepairSection()) | self._agent_keys(entry))
         agent.check_limits()
-        if not keys.repair and entry.agent:
-            for_repair(contestant, agent)
         places = []
-        if keys.review and entry.model not in BASELINE_AGENTS:
+        # Review has no agent, so a row under this one's name would be false.
+        has_own_agent = (entry.agent or TOOL_AGENT).lower() != TOOL_AGENT and not is_baseline(entry.model)
+        if keys.review and entry.model not in BASELINE_AGENTS and not has_own_agent:
             places.append((self.reviewers, contestant))
         if keys.repair and entry.model not in REVIEW_BASELINES:
             places.append((self.repairers, for_repair(contestant, agent)))
             self._repair_entries.append((index, places[-1][1]))
+        if has_own_agent and not places:
+            raise VulnmarkError("--agent works only on repair, which this experiment does not have.")
         if not places:
             raise VulnmarkError(f"{entry.model} works only on a track that this experiment does not have.")
         new = [(track, each) for track, each in places if each.identity not in labels(track)]

@@ -41,6 +41,8 @@ class RelayedCall:
     on_billed: Callable[[Call], None]
     """Gets each try that the provider charges for, answered or not."""
     has_streamed: bool = False
+    has_ended: bool = False
+    """Whether the last event of its stream has come."""
     response: tuple[int, bytes] | None = None
     """The status and the body of the last try, if it was no stream."""
     made_at: float = field(default_factory=time.monotonic)
@@ -132,6 +134,7 @@ class RelayAdapter:
         data = data_of(event)
         with wire.expecting("a stream of events"):
             assembly.add(data)
+        self.call.has_ended = assembly.is_whole
         # A stream that opens with an error can still be tried again, unseen.
         self.call.has_streamed |= isinstance(data, dict) and not assembly.error
         # A program that did not ask for the count may not expect a chunk with no choices.
