@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 from vulnmark.agents.contract import AgentError, AgentWork, Assignment
 from vulnmark.agents.programs.file import SYSTEM_PROMPT_VARIABLE, Program
@@ -179,10 +180,9 @@ async def _first_of(
 ) -> bool:
     """Wait until the program or the relay ends, or the time does. True if the event came first."""
     waiting = asyncio.create_task(event.wait())
+    any_of: list[asyncio.Future[Any]] = [running, relay.ending, waiting]
     try:
-        await asyncio.wait(
-            [running, relay.ending, waiting], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
-        )
+        await asyncio.wait(any_of, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
     finally:
         waiting.cancel()
     was_set = event.is_set()
