@@ -7,12 +7,12 @@ from importlib.resources import files
 from pathlib import Path
 
 from vulnmark.errors import VulnmarkError
-from vulnmark.sandbox.contract import Recipe
+from vulnmark.sandbox.contract import Environment, Recipe
 from vulnmark.tasks.checks import own_python
 from vulnmark.tasks.ecosystems.javascript import node
 from vulnmark.tasks.ecosystems.javascript.inside.locking import LOCK_FILE
 from vulnmark.tasks.ecosystems.javascript.npm import SETTINGS_VARIABLE
-from vulnmark.tasks.ecosystems.javascript.settings import runner_of, settings_of
+from vulnmark.tasks.ecosystems.javascript.settings import USUAL_NODES, runner_of, settings_of
 from vulnmark.tasks.task import CHECKS_FILE, SECURITY_TEST_FILE, Task
 
 _TOOLS = {
@@ -50,6 +50,25 @@ cd "$checkout"
 {_RUN_TOOL}/isolate.py
 chmod -R u+rwX,go+rX /workspace /opt/env /out
 """
+_BEFORE_PROGRAM = """
+printf '%s\\n' "${settings}" >"$HOME/.npmrc"
+unset {settings}
+export npm_config_prefix={prefix} npm_config_audit=false npm_config_fund=false PATH={prefix}/bin:$PATH
+mkdir -p {prefix}/bin {prefix}/lib /tmp/npm
+ln -s "$RUNTIME" {prefix}/bin/node
+for tool in npm npx; do
+  beside=${{RUNTIME%/*/*}}/lib/node_modules/npm/bin/$tool-cli.js
+  [ ! -f "$beside" ] || {{ ln -s "$beside" /tmp/npm/$tool; PATH=/tmp/npm:$PATH; }}
+done
+"""
+_AFTER_PROGRAM = """
+npm ls --global --all --parseable --long | cut -s -d: -f2 | grep '.@' | grep -v '^lib@' | sort -u >/out/installed
+rm {prefix}/bin/node
+# A program that is made of packages needs its Node, which a task's image may not have.
+if [ -n "$(find {prefix} -name node_modules -prune)" ]; then
+  if [ "$SANDBOX" = docker ]; then cp "$RUNTIME" {prefix}/bin/node; else ln -s "$RUNTIME" {prefix}/bin/node; fi
+fi
+"""
 
 
 def recipe_for(task: Task, source: Path | None) -> Recipe:
@@ -84,6 +103,13 @@ def recipe_for(task: Task, source: Path | None) -> Recipe:
     is_scripted = "setup.sh" in task.files or "Dockerfile" in task.files
     task_files = task.setup_files if is_scripted else {LOCK_FILE: task.files[LOCK_FILE]}
     return Recipe(task.id, script + _ISOLATE, node.runtime(settings.node), task_files, tools)
+
+
+def program_recipe(script: str, prefix: str, beside: Environment) -> Recipe:
+    before, after = (
+        part.format(prefix=prefix, settings=SETTINGS_VARIABLE) for part in (_BEFORE_PROGRAM, _AFTER_PROGRAM)
+    )
+    return Recipe("agent", before + script + after, node.runtime(USUAL_NODES), prefix=prefix)
 
 
 def install_lines(commit: str, test_dependencies: Sequence[str] | None) -> str:
