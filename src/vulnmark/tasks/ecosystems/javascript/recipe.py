@@ -62,11 +62,11 @@ for tool in npm npx; do
 done
 """
 _AFTER_PROGRAM = """
-npm ls --global --all --parseable --long | cut -s -d: -f2 | grep '.@' | grep -v '^lib@' | sort -u >/out/installed
+npm ls --global --all --parseable --long | cut -s -d: -f2 | sed '/^lib@/d' | sort -u >/out/installed
 rm {prefix}/bin/node
 # A program that is made of packages needs its Node, which a task's image may not have.
 if [ -n "$(find {prefix} -name node_modules -prune)" ]; then
-  if [ "$SANDBOX" = docker ]; then cp "$RUNTIME" {prefix}/bin/node; else ln -s "$RUNTIME" {prefix}/bin/node; fi
+  cp $([ "$SANDBOX" = docker ] || echo --symbolic-link) "$RUNTIME" {prefix}/bin/node
 fi
 """
 
