@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 import socket
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from tests.support.sandboxes import BRING_DOWN, CONNECT, RECIPE, eventually, pro
 from vulnmark.limits import MIB
 from vulnmark.sandbox.contract import Caps, Command, Comparison, SandboxLost
 
+LONG = f"600.{os.getpid()}0418"
+"""Seconds to sleep, by which this process's sleepers can be told from all others."""
 COMPARISON = Comparison("/workspace", ["__pycache__"], r".*\.log", ["pyvenv.cfg"], MIB, 20)
 ADD_ON = replace(
     RECIPE,
@@ -60,13 +63,13 @@ def test_files_last_from_one_command_to_the_next(box):
 
 def test_it_goes_on_after_a_cap_with_no_process_left(box):
     async def test(live):
-        script = "echo x >new; setsid sleep 600.0418 & echo before; sleep 600"
+        script = f"echo x >new; setsid sleep {LONG} & echo before; sleep 600"
         hung = await live.run(sh(script, caps=Caps(seconds=0.3)))
         flood = await live.run(sh("seq 1000000", caps=Caps(output_bytes=MIB, kept_output_bytes=100)))
         assert (hung.cap, hung.output, flood.cap) == ("time", "before\n", "output")
         assert flood.output.startswith("1\n2\n") and len(flood.output) < 150
-        assert (await live.run(sh("setsid sleep 600.0418 &"))).exit_code == 0
-        assert not processes_named("600.0418")
+        assert (await live.run(sh(f"setsid sleep {LONG} &"))).exit_code == 0
+        assert not processes_named(LONG)
         assert (await live.changes(COMPARISON)).files == {"new": b"x\n"}
 
     live_test(box, test)
@@ -85,13 +88,13 @@ def test_a_program_holds_no_core_and_ends_when_cancelled(box):
         box.sandbox.cores, cores = asyncio.Semaphore(1), box.sandbox.cores
         try:
             async with box.sandbox.open(box.environment, Caps()) as other:
-                program = asyncio.create_task(other.run(sh("touch new; sleep 600.0419"), holds_core=False))
+                program = asyncio.create_task(other.run(sh(f"touch new; sleep {LONG}"), holds_core=False))
                 while not (await other.changes(COMPARISON)).files:
                     await asyncio.sleep(0.02)
                 assert (await box.sandbox.run(box.environment, sh("echo graded"))).output == "graded\n"
                 program.cancel()
                 assert (await other.run(sh("echo next"))).output == "next\n"
-                assert not processes_named("600.0419")
+                assert not processes_named(LONG)
         finally:
             box.sandbox.cores = cores
 
@@ -100,12 +103,12 @@ def test_a_program_holds_no_core_and_ends_when_cancelled(box):
 
 def test_closing_ends_what_runs(box):
     async def test(live):
-        running = asyncio.create_task(live.run(sh("sleep 600.0420")))
-        await asyncio.to_thread(eventually, lambda: processes_named("600.0420"))
+        running = asyncio.create_task(live.run(sh(f"sleep {LONG}")))
+        await asyncio.to_thread(eventually, lambda: processes_named(LONG))
         return running
 
     live_test(box, test)
-    eventually(lambda: not processes_named("600.0420"))
+    eventually(lambda: not processes_named(LONG))
 
 
 def test_connections_come_out_as_streams_and_nothing_else_does(box):

@@ -4,10 +4,12 @@ import ast
 import asyncio
 import contextlib
 import marshal
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from vulnmark.sandbox.contract import Command, CommandResult, Runtime, SandboxError
@@ -36,10 +38,17 @@ BUILD_PATH = f"{BASE_ENV['PATH']}:/opt/tools/bin"
 
 
 @dataclass(frozen=True)
+class OpenFile:
+    """An argument that stands for a descriptor from which the launcher can read this file."""
+
+    path: Path
+
+
+@dataclass(frozen=True)
 class Launch:
     """How one kind of sandbox starts the supervisor."""
 
-    argv: Sequence[str]
+    argv: Sequence[str | OpenFile]
     env: Mapping[str, str] | None = None
     """For the launcher, not for the command."""
     writable: Sequence[str] = ()
@@ -63,9 +72,14 @@ async def start_supervisor(
     launch: Launch, modules: tuple[str, ...], job: Mapping[str, object]
 ) -> asyncio.subprocess.Process:
     """`modules` are those of inside/ to load. The last one's `main` is called."""
+    descriptors: dict[OpenFile, int] = {}
     try:
+        for each in launch.argv:
+            if isinstance(each, OpenFile):
+                descriptors[each] = os.open(each.path, os.O_RDONLY)
         process = await asyncio.create_subprocess_exec(
-            *launch.argv,
+            *(each if isinstance(each, str) else str(descriptors[each]) for each in launch.argv),
+            pass_fds=list(descriptors.values()),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
@@ -75,6 +89,9 @@ async def start_supervisor(
         )
     except OSError as error:
         raise SandboxError(f"Cannot start {launch.argv[0]}: {error.strerror}") from error
+    finally:
+        for descriptor in descriptors.values():
+            os.close(descriptor)
     assert process.stdin
     setup = {
         "writable": list(launch.writable),

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from vulnmark.sandbox.contract import BuildError, Caps, Command, CommandResult, Environment, Recipe, Runtime
 from vulnmark.sandbox.local import LocalSandbox, build_output
-from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, supervise
+from vulnmark.sandbox.supervised import SUPERVISOR_ARGUMENTS, Launch, OpenFile, supervise
 
 _OLDEST_VERSION = (0, 8)
 _FIRST_WITH_OVERLAYS = (0, 11)
@@ -89,7 +89,7 @@ class Bubblewrap(LocalSandbox):
     ) -> Launch:
         folder, installed = environment.folder, [environment, *(add_ons or ())]
         mounts = self._system([each.runtime for each in installed], folder)
-        mounts.options += ["--ro-bind", folder / "etc/hosts", "/etc/hosts"]
+        mounts.copy(folder / "etc/hosts", "/etc/hosts")
         for each in installed:
             mounts.options += ["--ro-bind", each.folder / "env", each.prefix]
         mounts.hide(map(Path, build_output(folder, "hide").splitlines()))
@@ -121,7 +121,10 @@ class Bubblewrap(LocalSandbox):
                 mounts.share(path)
             hidden += _installed_packages(prefix, *_SUPERVISOR_PACKAGES, *packages)
         for name in ("passwd", "group"):
-            mounts.options += ["--ro-bind", folder / "etc" / name, f"/etc/{name}"]
+            mounts.copy(folder / "etc" / name, f"/etc/{name}")
+        for path in (Path("/etc", name) for name in _SYSTEM_SETTINGS):
+            if path.is_file() and os.access(path, os.R_OK):
+                mounts.copy(path, str(path))
         mounts.hide(hidden)
         return mounts
 
@@ -130,7 +133,7 @@ class _Mounts:
     """A bubblewrap command line. In its options, a `Path` is on this machine and a string is inside."""
 
     def __init__(self) -> None:
-        self.options: list[str | Path] = []
+        self.options: list[str | Path | OpenFile] = []
         # Each with a closing slash. Comparing them as `Path`s would add a fifth to the start of a run.
         self._shared: tuple[str, ...] = ()
         self._hidden: tuple[str, ...] = ()
@@ -139,6 +142,10 @@ class _Mounts:
         if not f"{path}/".startswith(self._shared) and path.exists():
             self._shared += (f"{path}/",)
             self.options += ["--ro-bind", path, str(path)]
+
+    def copy(self, path: Path, inside: str) -> None:
+        """For a small file, this is much quicker than a mount."""
+        self.options += ["--perms", "0444", "--file", OpenFile(path), inside]
 
     def hide(self, paths: Iterable[Path]) -> None:
         for path in sorted(set(map(os.path.realpath, paths))):
@@ -151,7 +158,7 @@ class _Mounts:
             else:
                 self.options += ["--ro-bind", os.devnull, path]
 
-    def argv(self) -> list[str]:
+    def argv(self) -> list[str | OpenFile]:
         bwrap = shutil.which("bwrap") or "bwrap"
         isolation = [
             *(bwrap, "--unshare-all", "--unshare-user", "--disable-userns", "--uid", _USER, "--gid", _USER),
@@ -159,13 +166,13 @@ class _Mounts:
             *("--proc", "/proc", "--dev", "/dev", "--chdir", "/"),
         ]
         if os.geteuid() != 0:
-            return [*isolation, *map(str, self.options)]
+            return [*isolation, *(str(each) if isinstance(each, Path) else each for each in self.options)]
         # Root mapped to another id keeps root's freedom from limits, so become a real ordinary user.
         # That user cannot enter root's home: an outer bubblewrap first puts such sources within reach.
         places: dict[str, str] = {}
 
-        def within_reach(source: str | Path) -> str:
-            if isinstance(source, str):
+        def within_reach(source: str | Path | OpenFile) -> str | OpenFile:
+            if not isinstance(source, Path):
                 return source
             top = _below_closed_folder(real := os.path.realpath(source))
             return places.setdefault(top, f"/mnt/{len(places)}") + real.removeprefix(top) if top else real
@@ -204,8 +211,9 @@ def _system_mounts() -> _Mounts:
                 mounts.options += ["--symlink", str(path.readlink()), str(path)]
             else:
                 mounts.share(path)
-    for name in _SYSTEM_SETTINGS:
-        mounts.share(Path("/etc", name))
+    for path in (Path("/etc", name) for name in _SYSTEM_SETTINGS):
+        if path.is_dir():
+            mounts.share(path)
     return mounts
 
 
@@ -224,7 +232,7 @@ def _try(*options: str) -> str | None:
     """Start an empty sandbox, and return its complaint if it has one."""
     try:
         tried = subprocess.run(
-            [*_system_mounts().argv(), *options, "/bin/true"], capture_output=True, check=False
+            [*map(str, _system_mounts().argv()), *options, "/bin/true"], capture_output=True, check=False
         )
     except OSError as error:
         return str(error)

@@ -61,6 +61,17 @@ def call(*argv: str) -> None:
         raise OSError(f"{argv[0]} failed")
 
 
+def find_program(job: dict[str, Any]) -> str:
+    """As `os.execvpe` would, which imports `warnings`."""
+    name: str = job["argv"][0]
+    for folder in () if "/" in name else job["env"]["PATH"].split(":"):
+        if os.path.isfile(path := f"{folder}/{name}") and os.access(path, os.X_OK):
+            return path
+    if "/" not in name:
+        raise OSError("no such program")
+    return name
+
+
 def become_command(job: dict[str, Any], output: int) -> NoReturn:
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -74,7 +85,7 @@ def become_command(job: dict[str, Any], output: int) -> NoReturn:
         if job["limit_processes"]:
             resource.setrlimit(resource.RLIMIT_NPROC, (job["caps"]["processes"] + 32,) * 2)
         os.chdir(job["cwd"])
-        os.execvpe(job["argv"][0], job["argv"], {**job["env"], "VULNMARK_REPORT": REPORT_SOCKET})
+        os.execve(find_program(job), job["argv"], {**job["env"], "VULNMARK_REPORT": REPORT_SOCKET})
     except (OSError, ValueError) as error:
         os.write(2, f"cannot start {job['argv'][0]}: {error}\n".encode())
     os._exit(127)
