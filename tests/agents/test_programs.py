@@ -120,8 +120,8 @@ def test_a_program_that_gives_up_on_a_slow_provider_is_an_error(provider):
         lambda seen: Failure(429, headers={"Retry-After": "600"}) if seen.turn else commanding(MEND)(seen)
     )
     impatient = SCAFFOLD.replace("urlopen(request)", "urlopen(request, timeout=1 if messages[1:] else 99)")
-    ran = run_mine("--retries", "1", run=f"python -S - <<'END'\n{impatient}END")
-    assert "1 error" in ran.said, ran.said
+    agent = write_agent(run=f"python -S - <<'END'\n{impatient}END")
+    repair("benchmark", "-m", MODEL, "--prompt-type", "advisory", "--agent", agent)
     assert (saved()["status"], "gave up waiting" in saved()["error"], len(server.requests)) == (
         "model_error",
         True,

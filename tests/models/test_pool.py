@@ -9,7 +9,7 @@ import pytest
 from tests.models.calling import CHAT, EACH_PROTOCOL, MESSAGES, ask, question, run
 from tests.support.provider_server import KEYS, Failure
 from vulnmark.models.ledger import CallPolicy
-from vulnmark.models.messages import Call, ModelError, ModelStopped, Reply
+from vulnmark.models.messages import Call, ModelError, ModelStopped, OutOfBudget, Reply
 from vulnmark.models.pool import ModelPool
 from vulnmark.runs.budget import Budget
 
@@ -114,8 +114,9 @@ def test_endless_429s_still_end(serve):
 
 def test_the_budget_runs_out(serve):
     serve("Safe.")
-    assert not run([(CHAT, question())], max_cost_usd=0.0015).budget.is_spent
-    assert run([(CHAT, question())] * 2, max_cost_usd=0.0015).budget.is_spent
+    assert not run([(CHAT, question())] * 2, max_cost_usd=0.0015).budget.is_spent
+    with pytest.raises(OutOfBudget):
+        run([(CHAT, question())] * 3, max_cost_usd=0.0015, at_once=False)
 
 
 def test_check_announces_fallbacks_once_with_no_call(serve):
