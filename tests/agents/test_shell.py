@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import toy_javascript
 from tests.support.provider_server import Answer, Failure
 from tests.support.repair import benchmark, edit_json, grader_of, result_names, saved
 from tests.support.sandboxes import BRING_DOWN, EACH_SANDBOX
@@ -48,6 +49,18 @@ def test_a_model_edits_runs_the_tests_and_solves(provider, toy):
     assert len(said[3]) < TOOL_OUTPUT_CHARACTERS + 100
     assert [text.startswith("Error: ") for text in said[4:]] == [True, True, True, False]
     assert said[7].endswith("so not 'a\\\\b', 'pipe'.]")
+
+
+@toy_javascript.needs_node
+def test_it_runs_the_tests_of_another_language(provider):
+    toy_javascript.make_task("tasks")
+    fix = bash(f"printf %s {shlex.quote(toy_javascript.FIXED)} >{toy_javascript.SOURCE}")
+    add = bash("echo \"require('node:test')('new', () => {})\" >test/new.test.js")
+    provider(scripted([fix, bash("run-tests test/shelf.test.js"), add, bash("run-tests test/new.test.js")]))
+    _, result, said = run()
+    assert (result["solved"], result["ignored_edits"]) == (True, ["test/new.test.js"])
+    assert said[1].endswith("3 passed, 2 failed\n[Exit code 1.]")
+    assert said[3].endswith("1 passed\n[Exit code 0.]")
 
 
 def test_it_resumes_with_its_edits_and_repeats_no_call(provider, toy):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -12,7 +13,15 @@ import pytest
 from tests.support.cli import COMMAND, vulnmark
 from tests.support.provider_server import ProviderServer
 from tests.support.sandboxes import eventually, processes_named
-from tests.support.toy_task import FIXED_ENDING, make_toy_task, replace_last_line, scripted
+from tests.support.toy_task import (
+    FIXED,
+    FIXED_ENDING,
+    SOURCE,
+    bash,
+    make_toy_task,
+    replace_last_line,
+    scripted,
+)
 
 pytestmark = pytest.mark.integration
 
@@ -101,6 +110,17 @@ def test_verdicts_match_a_local_run_although_a_worker_is_killed(cluster, tmp_pat
 
     validated = vulnmark("repair", "validate", "--cluster", address, env=env)
     assert "1 of 1 task(s) passed" in validated.stdout, validated.stdout + validated.stderr
+
+
+def test_a_shell_runs_here_and_its_edits_are_graded_on_a_worker(cluster, tmp_path):
+    address, _, env = cluster
+    make_toy_task("tasks")
+    arguments = ["repair", "benchmark", "--prompt-type", "locate", "-m", "acme/good", "--agent", "shell"]
+    with ProviderServer(scripted([bash(f"printf %s {shlex.quote(FIXED)} >{SOURCE}")])) as server:
+        vulnmark(*arguments, "--cluster", address, env=env | server.env)
+    assert outcomes("results") == [("acme/good", "completed", True, None)]
+    built = [name for name in ("client", "a", "b") if (tmp_path / name / "environments").exists()]
+    assert built[0] == "client" and len(built) > 1
 
 
 def test_an_address_that_is_none_is_a_clear_error():

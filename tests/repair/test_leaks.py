@@ -77,8 +77,8 @@ true
 """
 
 
-def benchmark_arguments(sandbox):
-    return ["repair", "benchmark", "-m", "vendor/model", "--prompt-type", "locate", "--sandbox", sandbox]
+def benchmark_arguments(sandbox, prompt_type="locate"):
+    return ["repair", "benchmark", "-m", "vendor/model", "--prompt-type", prompt_type, "--sandbox", sandbox]
 
 
 @pytest.mark.parametrize("sandbox", EACH_SANDBOX)
@@ -144,7 +144,7 @@ def test_a_shell_finds_nothing_of_the_task_the_user_or_another_attempt(sandbox, 
 
         with ProviderServer(script) as server:
             arguments = [
-                *benchmark_arguments(sandbox),
+                *benchmark_arguments(sandbox, "audit"),
                 "-m",
                 "vendor/other",
                 "--agent",

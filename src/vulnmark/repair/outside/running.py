@@ -16,8 +16,9 @@ from vulnmark.sandbox.contract import CommandResult, digest_of
 from vulnmark.sandbox.local import cache_folder
 from vulnmark.tasks.audits import tasks_audited_as
 from vulnmark.tasks.build import BuiltTask, open_builder
+from vulnmark.tasks.diffs import PatchError
 from vulnmark.tasks.live import shell_command
-from vulnmark.tasks.patches import PatchError, UnreadableWork, edits_from_tree
+from vulnmark.tasks.patches import UnreadableWork, edits_from_tree
 from vulnmark.tasks.sets import Selection
 from vulnmark.tasks.task import Task, load_task
 from vulnmark.tasks.workspace import Snapshot

@@ -262,7 +262,8 @@ def start() -> dict[str, Any]:
         sys.exit("the supervisor must be process 1 of its own namespace")
     # The command runs as the same user, and must not reach this process's memory or descriptors.
     function = type("Function", (_ctypes.CFuncPtr,), {"_flags_": _ctypes.FUNCFLAG_CDECL})
-    if function(_ctypes.dlsym(_ctypes.dlopen(None), "prctl"))(PR_SET_DUMPABLE, 0, 0, 0, 0):
+    this_program = _ctypes.dlopen(None)  # type: ignore[arg-type]
+    if function(_ctypes.dlsym(this_program, "prctl"))(PR_SET_DUMPABLE, 0, 0, 0, 0):
         sys.exit("the supervisor cannot keep its memory to itself")
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
     job: dict[str, Any] = marshal.load(sys.stdin.buffer)
