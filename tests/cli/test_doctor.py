@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 from tests.support.cli import vulnmark
@@ -23,3 +24,12 @@ def test_with_no_sandbox_each_remedy_is_given(tmp_path):
         assert done.returncode == 1
         assert "Install your system's `bubblewrap` package" in done.stdout + done.stderr
         assert "Install Docker Engine" in done.stdout + done.stderr
+
+
+def test_with_no_node_doctor_says_how_to_get_one_and_still_succeeds(tmp_path):
+    for program in ("bwrap", "setpriv", "git"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    done = vulnmark("doctor", env={"PATH": str(tmp_path), "HOME": str(tmp_path), "NVM_DIR": ""})
+    assert done.returncode == 0
+    assert "Python      ready" in done.stdout
+    assert "JavaScript  needs Node 20 or" in done.stdout and "nodejs.org" in done.stdout

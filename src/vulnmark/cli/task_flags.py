@@ -43,6 +43,7 @@ class SandboxFlags:
     sandbox: SandboxName = "auto"
     """Where task code runs. auto takes bubblewrap if it works, else Docker."""
     base_image: str | None = None
-    """For Docker: an image with Python to build on. By default VULNMARK_BASE_IMAGE, else python:3.12-slim."""
+    """For Docker: an image to build on. By default VULNMARK_BASE_IMAGE, else python:3.12-slim or
+    node:22-slim."""
     cluster: str | None = None
     """Send builds and test runs to the Dask scheduler at this address."""
