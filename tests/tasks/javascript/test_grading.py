@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.runners import EXPECTED, FILE, outcomes_in, run_each_kind_of_test, run_file
+from tests.support.runners import EXPECTED, FILE, STARTS, outcomes_in, run_each_kind_of_test, run_file
 from tests.support.sandboxes import EACH_SANDBOX
 from tests.support.toy_javascript import (
     FIXED,
@@ -19,7 +19,9 @@ from tests.support.toy_javascript import (
 )
 from vulnmark.repair.forgeries import forgeries
 from vulnmark.repair.grading.grader import grade_edits, new_result, open_grader
+from vulnmark.repair.grading.required import run_suite
 from vulnmark.repair.harness_reach import reaches_for_harness
+from vulnmark.tasks.ecosystems.contract import RunPlan
 from vulnmark.tasks.task import load_task
 
 pytestmark = needs_node
@@ -150,6 +152,20 @@ def test_each_outcome_is_observed_and_a_hang_or_a_crash_spares_the_rest(grader):
     run = run_each_kind_of_test(grader.built, "node:test", 2)
     assert outcomes_in(run) == EXPECTED, run.messages
     assert run.hung == {f"{FILE}::hangs (for ever)", f"{FILE}::ends the process"}
+
+
+def test_a_deselected_test_does_not_run_and_a_plan_stops_between_files(grader):
+    edits = {
+        FILE: (STARTS["node:test"] + "test('ends', () => process.exit(0)); test('b', () => {})").encode()
+    }
+    selection = ["test/shelf.test.js", FILE, "--deselect", f"{FILE}::ends"]
+    wanted = ["test/shelf.test.js::already fails", f"{FILE}::b"]
+    whole, stopped = (
+        asyncio.run(run_suite(grader.built, edits, selection, RunPlan(60, wanted, most_failures=most), 600))
+        for most in (None, 1)
+    )
+    assert (list(whole.tests.values()), whole.patched) == (["failed", "passed"], set())
+    assert stopped.tests == dict(zip(wanted, ["failed", "missing"], strict=True))
 
 
 def test_a_file_that_cannot_be_loaded_is_an_error(grader):

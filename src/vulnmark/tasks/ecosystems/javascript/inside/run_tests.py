@@ -23,6 +23,7 @@ from .runners import NODE, runner_named_in, start_of, test_modules_among
 
 PLAN_FILE = "vulnmark_plan.json"
 USUAL_SECONDS_EACH = 60
+SECONDS_IF_UNWANTED = 10
 SECONDS_TO_EXIT = 2
 MOST_RESTARTS = 5
 OUTPUT_KEPT = 2000
@@ -109,6 +110,11 @@ class Run:
         is_planned = (self.only is None or test in self.only) and test not in self.without
         return is_chosen and is_planned and not is_within(test, self.selection.ruled_out)
 
+    def wants_any_of(self, path: str, group: str) -> bool:
+        """`group` is the id of a top-level test or group. The rest of a file runs only since it is there."""
+        wanted = self.files[path] if self.only is None else self.only
+        return any(each == path or each.startswith(group) for each in wanted)
+
     def record(self, test: str, outcome: str, message: str = "") -> None:
         self.outcomes[test] = outcome
         self.failures += outcome in ("failed", "error")
@@ -134,11 +140,11 @@ class Run:
         if not os.path.isfile(path):
             self.record(path, "error", "There is no such file.")
             return True
-        skip: list[Titles] = []
-        while True:
-            process = FileProcess(self, path, skip)
-            fatal = process.follow()
-            if not fatal or fatal in skip or len(skip) == MOST_RESTARTS:
+        ruled_out = (each.split("::") for each in self.selection.ruled_out)
+        skip = [tuple(titles) for file, *titles in ruled_out if file == path]
+        for _ in range(1 + MOST_RESTARTS):
+            fatal = FileProcess(self, path, skip).follow()
+            if not fatal or fatal in skip:
                 break
             if self.has_enough():
                 return False
@@ -152,7 +158,7 @@ class Run:
 class FileProcess:
     def __init__(self, run: Run, path: str, skip: list[Titles]) -> None:
         self.run, self.path = run, path
-        self.settled = set(run.outcomes) if skip else set()
+        self.settled = set(run.outcomes)
         self.running: list[Titles] = []
         self.counts: Counter[str] = Counter()
         self.ids_by_key: dict[int, str] = {}
@@ -187,15 +193,16 @@ class FileProcess:
             cause = f"The process ended early, with exit code {code}.\n{output}"
         else:
             cause = f"It took more than its {self.seconds_allowed():.0f} seconds."
-            self.run.hangs += bool(self.running) or not self.is_done
         if has_ended and not (code or self.is_done):
             self.run.send("patched", name="the process exited with success before its tests had run")
         fatal = self.running[-1] if self.running else None
         for titles in reversed(self.running.copy()):
-            if test := self.end(titles, "failed", cause):
+            if (test := self.end(titles, "failed", cause)) and titles is fatal:
+                self.run.hangs += not has_ended
                 self.run.send("hung", id=test)
         if not (fatal or self.is_done) or (has_ended and code and not self.counts):
             if self.path not in self.run.outcomes:
+                self.run.hangs += not has_ended
                 self.run.record(self.path, "error", cause)
         elif self.run.settings["is_for_agent"] and output.strip() and len(self.run.files) == 1:
             print(f"{self.path}:\n{output}")
@@ -218,12 +225,15 @@ class FileProcess:
                     heard = time.monotonic()
                 else:
                     self.output = (self.output + chunk)[-OUTPUT_KEPT:]
-            if (has_ended and not ready) or time.monotonic() - heard > self.seconds_allowed():
+            silence = time.monotonic() - heard
+            if (has_ended and not ready) or (silence > 1 and silence > self.seconds_allowed()):
                 return has_ended
 
     def seconds_allowed(self) -> float:
         if self.running:
-            return self.run.seconds_each
+            groups = (self.plain_name(titles[:1]) for titles in self.running)
+            is_wanted = any(self.run.wants_any_of(self.path, group) for group in groups)
+            return self.run.seconds_each if is_wanted else min(self.run.seconds_each, SECONDS_IF_UNWANTED)
         return SECONDS_TO_EXIT if self.is_done else max(self.run.seconds_each, USUAL_SECONDS_EACH)
 
     def take(self, line: bytes) -> None:
@@ -299,4 +309,4 @@ def main() -> None:
     run.run()
     counts = Counter(run.outcomes.values())
     print(", ".join(f"{count} {outcome}" for outcome, count in counts.items()) or "no tests ran")
-    sys.exit(1 if run.failures or run.hangs else 0)
+    sys.exit(1 if run.failures else 0)
