@@ -15,7 +15,7 @@ from tests.support.programs import SCAFFOLD, commanding, write_agent
 from tests.support.provider_protocols import INPUT_TOKENS, OPENROUTER_COST, OUTPUT_TOKENS
 from tests.support.provider_server import KEYS, Failure
 from tests.support.repair import MODEL, RESULT, benchmark, repair, result_names, saved
-from tests.support.sandboxes import EACH_SANDBOX, eventually, processes_named
+from tests.support.sandboxes import BRING_DOWN, EACH_SANDBOX, eventually, processes_named
 from tests.support.toy_task import (
     FIXED,
     FIXED_ENDING,
@@ -73,6 +73,7 @@ def test_it_solves_with_no_key_and_no_network_and_is_billed_to_the_token(provide
         (["--max-attempt-cost", "0.002"], "echo told", "out_of_money"),
         (["--max-attempt-seconds", "5"], "sleep 600", "out_of_time"),
         ([], "kill -9 $PPID", "crashed"),
+        ([], f"python -c '{BRING_DOWN}'", "crashed"),
     ],
 )
 def test_edits_made_before_a_limit_are_graded(provider, flags, second, stop_reason):

@@ -4,7 +4,6 @@ import asyncio
 import errno
 import importlib
 import random
-import re
 import socket
 import time
 from dataclasses import dataclass, replace
@@ -29,6 +28,10 @@ _LONGEST_RETRY_AFTER_S = 900
 # In first backoffs, which are seconds by default. Most rate limits are counted by the minute.
 _RATE_LIMIT_PATIENCE = 65
 _LONGEST_RATE_LIMIT_BACKOFF = 10
+_LETTERS = bytes(
+    ord("a" if byte > 127 or chr(byte).isalnum() or byte == ord("_") else " ") for byte in range(256)
+)
+"""Turns text into runs of one letter, in which words are counted ten times as fast as by a pattern."""
 
 
 @dataclass
@@ -294,7 +297,7 @@ def _prompt_was_cut(request: Request, call: Call) -> bool:
     if is_a_context_size and len(text) > 4 * tokens:
         return True
     # Every word takes a token or more.
-    return tokens > 1024 and tokens < 0.9 * len(re.findall(r"\w+", text))
+    return tokens > 1024 and tokens < 0.9 * text.encode(errors="replace").translate(_LETTERS).count(b"a ")
 
 
 def _is_out_of_files(error: BaseException | None) -> bool:

@@ -14,7 +14,7 @@ from vulnmark.agents.programs.log import Finished, ProgramLog
 from vulnmark.agents.relay.relay import Relay
 from vulnmark.agents.tool_loop import cost_of
 from vulnmark.agents.transcript import StopReason
-from vulnmark.models.messages import Call, ModelError
+from vulnmark.models.messages import ModelError
 from vulnmark.models.routed import RoutedModel
 from vulnmark.runs.contestants import Contestant
 from vulnmark.sandbox.contract import CommandResult, SandboxError
@@ -77,22 +77,17 @@ class ProgramAgent:
         )
 
     async def _attempt(self, assignment: Assignment, log: ProgramLog) -> tuple[Finished, Failure | None]:
-        contestant, was_billed = self.contestant, asyncio.Event()
-
-        def on_billed(call: Call) -> None:
-            log.bill(call)
-            was_billed.set()
-
+        contestant = self.contestant
         relay = Relay(
             *(self.model, self.program.protocol, contestant.settings, contestant.max_turns or 1),
             limits=assignment.limits,
-            on_billed=on_billed,
+            on_billed=log.bill,
         )
         finished = Finished(edits={}, turns=[], stop_reason=None, output="", other_calls=[])
         error: Failure | None = None
         try:
             async with open_live(assignment.built, add_ons=self.installed.add_ons) as live:
-                result = await self._run(assignment, live, relay, was_billed)
+                result = await self._run(assignment, live, relay)
                 finished.output = result.output[-_KEPT_OUTPUT_CHARACTERS:] if result else ""
                 finished.edits = dict(await live.edits())
                 finished.stop_reason = self._stop_reason(relay, result, bool(finished.edits))
@@ -110,9 +105,7 @@ class ProgramAgent:
         for name in sorted(relay.left_out):
             self.notify(f"The relay leaves {name[:60]!a} out of the requests of {self.program.name}.")
 
-    async def _run(
-        self, assignment: Assignment, live: LiveWorkspace, relay: Relay, was_billed: asyncio.Event
-    ) -> CommandResult | None:
+    async def _run(self, assignment: Assignment, live: LiveWorkspace, relay: Relay) -> CommandResult | None:
         """None if the program had to be stopped. The relay's ending then says why."""
         env, files = self._surroundings(assignment, await live.listen(relay.serve))
         running = asyncio.create_task(
@@ -124,8 +117,8 @@ class ProgramAgent:
                 left = assignment.limits.seconds_left(time.monotonic() - started - relay.waited_s)
                 if left == 0:
                     relay.end("out_of_time")
-                elif await _first_of(running, relay, was_billed, left and max(left, 0.1)):
-                    # So that a sandbox which is brought down loses no more than a turn's edits.
+                elif await _first_of(running, relay, left and max(left, 0.1)):
+                    # While the model thinks, so that a sandbox that is brought down loses one turn's edits.
                     await live.edits()
             patience_s, was_stopped = _PATIENCE_FOR_LAST_CALLS_S, relay.ending.done()
         finally:
@@ -175,18 +168,16 @@ class ProgramAgent:
         return "crashed" if ending == "finished" and has_failed else ending
 
 
-async def _first_of(
-    running: asyncio.Task[CommandResult], relay: Relay, event: asyncio.Event, seconds: float | None
-) -> bool:
-    """Wait until the program or the relay ends, or the time does. True if the event came first."""
-    waiting = asyncio.create_task(event.wait())
+async def _first_of(running: asyncio.Task[CommandResult], relay: Relay, seconds: float | None) -> bool:
+    """Wait until the program or the relay ends, or the time does. True if the program moved on first."""
+    waiting = asyncio.create_task(relay.moved_on.wait())
     any_of: list[asyncio.Future[Any]] = [running, relay.ending, waiting]
     try:
         await asyncio.wait(any_of, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
     finally:
         waiting.cancel()
-    was_set = event.is_set()
-    event.clear()
+    was_set = relay.moved_on.is_set()
+    relay.moved_on.clear()
     return was_set
 
 

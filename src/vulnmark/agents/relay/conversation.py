@@ -8,6 +8,7 @@ from typing import Any
 from vulnmark.agents.transcript import Turn
 from vulnmark.limits import TOOL_OUTPUT_CHARACTERS
 from vulnmark.models.messages import (
+    Call,
     Message,
     Reply,
     Request,
@@ -23,6 +24,9 @@ from vulnmark.models.routing import WireProtocol
 
 OBSERVATION = "observation"
 """Stands for the tool, where a program takes its commands from a reply's text."""
+
+# Made once, since every request holds every earlier turn.
+_SOME_TOOL_CALL, _SOME_CALL = ToolCall(id="", name="", arguments=""), Call()
 
 
 def read_request(protocol: WireProtocol, body: Json, settings: Settings) -> Request:
@@ -64,8 +68,7 @@ def _messages(entry: Json) -> Iterator[Message]:
     elif role == "assistant" or kind.endswith("_call") or kind == "reasoning":
         # Only that it called a tool matters here. The calls themselves were read from its replies.
         has_called = entry.get("tool_calls") or kind.endswith("_call") or _of_type(blocks, "tool_use")
-        calls = [ToolCall(id="", name="", arguments="")] if has_called else []
-        yield Reply.model_construct(text=_text(content), tool_calls=calls)
+        yield Reply(text=_text(content), tool_calls=[_SOME_TOOL_CALL] if has_called else [], call=_SOME_CALL)
     else:
         for block in _of_type(blocks, "tool_result"):
             yield _result(block.get("tool_use_id"), block.get("content"), bool(block.get("is_error")))

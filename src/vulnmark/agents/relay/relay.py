@@ -43,6 +43,9 @@ class Relay:
         self.was_left_waiting = False
         """Whether the relay was closed with a call still unanswered."""
         self.left_out: set[str] = set()
+        self.moved_on = asyncio.Event()
+        """Set by a request whose conversation has changed in length, so the program may have made edits."""
+        self._length = 1
         self._model, self._protocol, self._settings = model, protocol, settings
         self._max_turns, self._limits, self._on_billed = max_turns, limits, on_billed
         self._path = f"/v1{PATHS[protocol]}"
@@ -102,6 +105,9 @@ class Relay:
                 connection.refuse(400, self.refusal)
                 return
             self.refusal, number = None, self.conversation.asked(call.request)
+            if len(call.request.messages) != self._length:
+                self._length = len(call.request.messages)
+                self.moved_on.set()
             if await self._may_call():
                 # A task of its own, so that it outlives the connection.
                 task = self._in_flight[call] = asyncio.create_task(self._call(call, number, connection))
