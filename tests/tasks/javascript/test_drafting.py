@@ -49,6 +49,11 @@ def test_one_build_is_kept_and_a_thin_wrapper_is_no_build():
     assert (fields["runner"], fields["protected"]) == ("tape", ["test.js"])
 
 
+def test_a_bundle_leaves_although_it_names_the_files_that_it_holds():
+    source = package({"index.js": CODE, "shelf.js": f"require('./index')\n{CODE}", "cli.js": "require('.')"})
+    assert drafting.settings(source, {})["removed"] == ["shelf.js"]
+
+
 def test_helpers_and_fixtures_are_not_run_as_tests():
     tests = ["src/a.spec.ts", "test/b.test.js", "test/c.test.mjs"]
     others = ["test/server.js", "test/fixtures/d.test.js", "test/types/e.test-d.ts", "lib/latest.js"]

@@ -124,12 +124,10 @@ def _other_builds(source: Mapping[str, bytes], project: Project, manifest: Mappi
         names, is_beside_entry = names_in(path), path.startswith(f"{top}/") and ".min." not in path
         is_alike = len(names & ours) > 1 and 2 * len(names & ours) > min(len(names), len(ours))
         is_built = _BUILT.fullmatch(path) and not is_beside_entry
-        # One that only hands on the entry's names is no build.
-        if (
-            (is_alike or is_built)
-            and not is_test_module(path)
-            and product.isdisjoint(project.imported_by(path))
-        ):
+        is_bundle = len(ours) > 1 and 2 * len(names & ours) > len(ours)
+        # One that loads the entry's own files is a wrapper. A bundle only seems to.
+        is_wrapper = not (is_bundle or product.isdisjoint(project.imported_by(path)))
+        if (is_alike or is_built) and not (is_wrapper or is_test_module(path)):
             builds.append(path)
     return builds + sorted(
         path for path in source if path.endswith(".min.js") and path not in {*needed, *builds}
