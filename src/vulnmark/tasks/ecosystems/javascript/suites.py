@@ -52,7 +52,7 @@ def importers(paths: Iterable[str], snapshot: Snapshot, import_roots: Sequence[s
 
 def _importers_of(path: str, imported_by: Mapping[str, set[str]]) -> list[str]:
     """Through any number of modules, since tests mostly load the package by its entry."""
-    steps, ring, distance = {}, {path}, 0
+    steps, ring, distance = dict[str, int](), {path}, 0
     while ring:
         steps |= dict.fromkeys(ring, distance)
         ring, distance = (
