@@ -45,7 +45,9 @@ def test_it_solves_with_no_key_and_no_network_and_is_billed_to_the_token(provide
     install = "echo /opt/agent/bin/python $PWD/scaffold.py >../bin/mine; chmod +x ../bin/mine"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         look = f"cat /proc/[0-9]*/environ; : 3<>/dev/tcp/127.0.0.1/{listener.getsockname()[1]}"
-        server = provider(commanding(look, MEND, "run-tests tests/test_shelf.py -k test_locate"))
+        # Some programs use a login shell, and a system's profile resets the path.
+        tests = "PATH=/usr/bin:/bin sh -lc 'run-tests tests/test_shelf.py -k test_locate'"
+        server = provider(commanding(look, MEND, tests))
         ran = run_mine(
             "--sandbox",
             sandbox,

@@ -29,7 +29,7 @@ _SYSTEM_SETTINGS = (
 _CHANGELOGS = [Path("/usr/share/doc")]
 _NETWORK_SETTINGS = ("resolv.conf", "hosts", "nsswitch.conf")
 _OWN_SETTINGS = {
-    "passwd": f"sandbox:x:{_USER}:{_USER}::/tmp/home:/bin/sh\n",
+    "passwd": f"sandbox:x:{_USER}:{_USER}::/tmp/home:/bin/bash\n",
     "group": f"sandbox:x:{_USER}:\n",
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }

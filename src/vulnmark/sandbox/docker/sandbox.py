@@ -35,7 +35,7 @@ find /tmp /var/tmp -mindepth 1 -delete
 mv /workspace /snapshot
 mkdir -m 1777 /workspace
 grep -q '^[^:]*:[^:]*:{_USER}:' /etc/passwd ||
-  echo 'sandbox:x:{_USER}:{_USER}::/tmp/home:/bin/sh' >>/etc/passwd
+  echo 'sandbox:x:{_USER}:{_USER}::/tmp/home:/bin/bash' >>/etc/passwd
 """
 
 
