@@ -38,7 +38,7 @@ _FOLDER = "/tmp/vulnmark"
 # The program's own commands come last, so that `python` stays the task's. A login shell would reset the path.
 _START = f"""
 export PATH=$PATH:{PREFIX}/bin
-printf 'export PATH=%q\\n' "$PATH" >"$HOME/.profile"
+printf 'export PATH=%q:$PATH\\n' "$PATH" >"$HOME/.profile"
 exec bash {_FOLDER}/run.sh
 """
 _NO_TIME_CAP = 7 * 24 * 3600
