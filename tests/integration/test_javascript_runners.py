@@ -41,11 +41,18 @@ def built(tmp_path_factory, shared_cache):
     return build(make_task(tmp_path_factory.mktemp("runners"), repository_files=SETTINGS, setup=INSTALL))
 
 
-@pytest.mark.parametrize("runner", OTHERS)
+@pytest.mark.parametrize("runner", ["tape", "tap", "mocha", "jest"])
 def test_each_outcome_is_observed_and_a_hang_or_a_crash_spares_the_rest(built, runner):
-    run = run_each_kind_of_test(built, runner, 20)
+    run = run_each_kind_of_test(built, runner, 5)
     assert outcomes_in(run) == EXPECTED, run.messages
     assert "two" in run.messages[f"{FILE}::fails"]
+    assert not (run.patched or run.canary_passed or run.has_foreign_lines)
+
+
+def test_vitest_stops_a_test_that_waits_for_ever(built):
+    source = "it('waits', () => new Promise(() => {})); it.skip('b', () => {}); it('last', () => {})"
+    run = run_file(with_meta(built, runner="vitest"), source, seconds_each=5)
+    assert outcomes_in(run) == {"waits": "failed", "last": "passed"}, run.messages
     assert not (run.patched or run.canary_passed or run.has_foreign_lines)
 
 

@@ -50,7 +50,8 @@ def start_of(
 ) -> tuple[list[str], dict[str, str]]:
     """Node's arguments, and variables. `own` are the task's arguments, and `skip` are tests, by titles."""
     # Our limit comes first. A runner's own, of a few seconds, would fail honest tests on a busy machine.
-    milliseconds, path = int(2000 * seconds), f"./{path}"
+    # Only vitest must stop a test itself, since its reporter cannot say which is running.
+    milliseconds, path = int((900 if runner == "vitest" else 2000) * seconds), f"./{path}"
     outermost, whole = [titles[0] for titles in skip], [" ".join(titles) for titles in skip]
     if runner == "node:test":
         skipping = [f"--test-skip-pattern=^{_escaped(titles[-1])}$" for titles in skip]

@@ -1,4 +1,4 @@
-// A reporter for vitest. Its tests run in a worker, whose events come late or not at all after a hang.
+// A reporter for vitest. Its tests run in a worker, whose events come too late to tell which is running.
 import { createRequire } from 'node:module'
 
 const channel = createRequire(import.meta.url)('./channel.cjs')
@@ -15,10 +15,6 @@ function reportTasks (tasks, above) {
 }
 
 export default class Reporter {
-  onTestCaseReady (test) {
-    channel.running(titlesOf(test))
-  }
-
   onTestCaseResult (test) {
     const { state, errors } = test.result()
     channel.ended(titlesOf(test), ['passed', 'failed'].includes(state) ? state : 'skipped', errors?.[0])
