@@ -28,6 +28,7 @@ from vulnmark.tasks.workspace import Edits
 SECONDS_EACH = 30
 
 _MOST_FATAL_TESTS = 3
+_MOST_CHANGED_MODULES = 20
 _SECONDS_BETWEEN_NOTICES = 30
 
 T = TypeVar("T")
@@ -152,6 +153,8 @@ async def find_upstream_tests(trials: Trials) -> UpstreamTests:
     }
     if not (modules := sorted(filter(built.ecosystem.tests.is_test_module, changed))):
         return UpstreamTests(doubts=["The fixed version changes no test."])
+    if not (modules := modules_to_try(modules, built.task.meta.regression)):
+        return UpstreamTests(doubts=["The fixed version changes many tests, but none in `regression`."])
     before = await trials.try_changed_tests(changed, modules, None)
     if not before.tests:
         return UpstreamTests(doubts=[f"The changed tests do not run before the fix: {before.failure}"])
@@ -173,6 +176,14 @@ async def find_upstream_tests(trials: Trials) -> UpstreamTests:
     return UpstreamTests(
         ids, [path for path in changed if path.startswith(folders) and not is_module(path)], doubts
     )
+
+
+def modules_to_try(changed: list[str], regression: Sequence[str]) -> list[str]:
+    """A release that changes many test modules holds much other work, so `regression` bounds them."""
+    paths = tuple(f"{posixpath.normpath(file_of(each))}/" for each in regression if not each.startswith("-"))
+    if len(changed) <= _MOST_CHANGED_MODULES or not paths or "./" in paths:
+        return changed
+    return [module for module in changed if f"{module}/".startswith(paths)]
 
 
 def _function_of(test: str) -> str:
