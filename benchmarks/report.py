@@ -27,7 +27,8 @@ def large_report(bench: Bench) -> Row:
     text = measure([*VULNMARK, "report", results], bench.folder)
     if f"Total records: {records}\n" not in (bench.folder / "output.log").read_text():
         sys.exit("vulnmark did not count every record, so its time means nothing.")
-    page = measure([*VULNMARK, "report", results, "--html", "report.html"], bench.folder)
+    empty_cache = {"VULNMARK_CACHE_DIR": str(bench.folder / "cache")}
+    page = measure([*VULNMARK, "report", results, "--html", "report.html"], bench.folder, empty_cache)
     floor = measure([sys.executable, "-c", _PARSE_ONLY], bench.folder)
     return Row(
         work=f"Report on {records:,} judged review records ({results.stat().st_size / 1e6:.0f} MB)",

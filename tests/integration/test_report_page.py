@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 from contextlib import contextmanager
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -16,6 +17,8 @@ from tests.report.made_up import (
     judge_score,
     judged_pairs,
     labelled,
+    long_failure,
+    overruled,
     remembered,
     repairs,
     reviews,
@@ -55,96 +58,307 @@ def opened(browser, path, offline=True, **options):
         page.on("pageerror", logged.append)
         page.on("request", lambda request: requested.append(request.url))
         page.goto(path.as_uri())
-        expect(page.locator("[data-chart]:not(:has(svg))")).to_have_count(0)
         yield page
         assert logged == []
-        assert requested == [path.as_uri()]
+        assert {each.partition("#")[0] for each in requested} == {path.as_uri()}
+
+
+DESK, PHONE = {"width": 1280, "height": 800}, {"width": 360, "height": 740}
+FAILED_ATTEMPT = {"case": "CVE-2099-0001", "under": "advisory", "by": NAMES[0], "try": 2}
+SUITE = "pairs (may-be-safe)"
 
 
 @pytest.fixture(scope="module")
-def both_tracks(tmp_path_factory):
-    return reported(write_everything(tmp_path_factory.mktemp("results"), models=3, tasks=6))
+def fifteen(tmp_path_factory):
+    """The page and the JSON of 15 models and two baselines."""
+    folder = write_everything(tmp_path_factory.mktemp("results"), models=15, tasks=24)
+    unsaid = {"suite": SUITE, "metadata": labelled(True, task_id="CVE-2025-43859")}
+    answers = [overruled("deep", suite=SUITE), answer("chunks", **unsaid)]
+    write_answers(folder / "more.jsonl", answers)
+    write_attempts(folder / "more", [long_failure(repeat=2, facts={"package": "shop", "cwe": ["CWE-79"]})])
+    return reported(folder)
 
 
-@pytest.fixture
-def page(browser, both_tracks):
-    with opened(browser, both_tracks[0]) as page:
+@pytest.fixture(scope="module")
+def tab(browser, fifteen):
+    with opened(browser, fifteen[0]) as page:
         yield page
 
 
-def test_filters(page, both_tracks):
-    repair = both_tracks[1]["repair"]
-    squares = page.locator("#grid button")
-    expect(page.locator("[data-chart]")).to_have_count(11)
-    expect(squares).to_have_count(5 * 6 * 3)
-    page.select_option("#outcome", "passed")
-    expect(squares).to_have_count(sum(each["passed"]["count"] for each in repair["leaderboard"]))
+@pytest.fixture
+def visit(tab, fifteen):
+    """Loads the page afresh, at a view, as from a pasted address."""
+
+    def at(viewport=DESK, scheme="light", **view):
+        tab.goto("about:blank")
+        tab.set_viewport_size(viewport)
+        tab.emulate_media(color_scheme=scheme)
+        tab.goto(f"{fifteen[0].as_uri()}#{urlencode(view, doseq=True)}")
+        if "at" in view:
+            expect(tab.locator(f"#{view['at']}")).to_be_in_viewport()
+        return tab
+
+    return at
+
+
+def close(page):
+    page.keyboard.press("Escape")
+    page.wait_for_url(lambda url: "case=" not in url)
+
+
+def is_on_top(locator):
+    """Whether its middle is on the screen, with nothing over it."""
+    return locator.evaluate(
+        """(it) => {
+            const { x, y, width, height } = it.getBoundingClientRect();
+            return it.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+        }"""
+    )
+
+
+def sentence(track, *pair):
+    return next(
+        each["sentence"] for each in track["comparisons"] if {each["first"], each["second"]} == {*pair}
+    )
+
+
+@pytest.mark.parametrize("viewport", [DESK, PHONE])
+def test_the_first_screen_says_who_leads_each_track_and_how_surely(visit, fifteen, viewport):
+    page, report = visit(viewport), fifteen[1]
+    for key, board in (("repair", report["repair"]), ("review", report["review"]["boards"][0])):
+        leader, second = board["leaderboard"][:2]
+        rate = leader["shared"] or leader["passed"]
+        lead, sure = (page.locator(f"#{key}-leaderboard-verdict .{part}") for part in ("lead", "sure"))
+        for text in (
+            leader["model"],
+            f"{rate['rate']:.1%}",
+            f"{100 * rate['low']:.1f}",
+            f"{rate['high']:.1%}",
+        ):
+            expect(lead).to_contain_text(text)
+        expect(sure).to_contain_text(sentence(board, leader["model"], second["model"]))
+        expect(sure).not_to_contain_text("The lead is real")
+        for part in (lead, sure):
+            expect(part).to_be_in_viewport(ratio=1)
+
+
+def test_everything_follows_two_ticked_contestants(visit, fifteen):
+    page, repair = visit(), fifteen[1]["repair"]
+    real = next(each for each in repair["comparisons"] if each["better"] and each["second"] in NAMES)
+    pair = real["first"], real["second"]
+    marks = page.locator("#failure_causes .stacks > div").filter(has=page.get_by_text(pair[1], exact=True))
+    looks = "(row) => [...row.querySelectorAll('i')].map((i) => [i.dataset.letter, i.style.background])"
+    before = marks.evaluate(looks)
+    page.click("#picker summary")
+    page.click("#picker [data-show=none]")
+    expect(page.locator("#matches")).to_have_text("0 results")
+    for name in pair:
+        page.locator("#picker label").filter(has=page.get_by_text(name, exact=True)).click()
+
+    expect(page.locator("#repair-leaderboard-verdict .sure")).to_have_text(
+        f"The lead is real {real['sentence']}"
+    )
+    expect(page.locator("#repair-leaderboard .sentences li")).to_have_text([real["sentence"]])
+    page.evaluate("document.querySelectorAll('main details').forEach((each) => (each.open = true))")
+    expect(page.locator("#repair-comparisons tbody tr:visible")).to_have_count(1)
+    expect(page.locator("#cost .point .letter:visible")).to_have_count(2)
+    # Text that is out of sight must be laid out to be read.
+    page.add_style_tag(content=".card { content-visibility: visible !important }")
+    words = {word.strip(".,:") for word in page.inner_text("main").split()}
+    assert words & {*NAMES, "baseline:noop"} == {*pair}
+    assert marks.evaluate(looks) == before
+    page.click("#picker [data-show=all]")
+    expect(page.locator("#repair-leaderboard-table tbody tr:visible")).to_have_count(17)
+
+
+def test_one_click_narrows_to_one_also_at_the_grid(visit):
+    page = visit(at="results")
+    for place in ("#grid", "#repair-leaderboard"):
+        button = page.locator(f"{place} .only[aria-label='Show only {NAMES[1]}']")
+        button.click()
+        expect(page.locator("#repair-leaderboard-table tbody tr:visible")).to_have_count(1)
+        expect(page.locator("#grid thead .who")).to_have_text([NAMES[1]])
+        assert is_on_top(page.locator(f"{place} thead th").first)
+        page.click("#show-all")
+
+
+def test_the_address_holds_the_view_and_back_closes_the_attempt(visit):
+    page = visit(show=NAMES[:2])
     page.select_option("#group", "locate")
-    expect(squares).to_have_count(sum(rate["count"] for rate in repair["by_prompt_type"]["locate"].values()))
-    page.select_option("#outcome", "")
-    page.fill("#search", "cve-2099-0003")
-    expect(page.locator("#matches")).to_have_text("5 results")
+    page.select_option("#outcome", "failed")
+    page.fill("#search", "shop")
+    count = page.inner_text("#matches")
+    page.locator("#grid .mark").first.click()
+    page.click("#next")
+    attempt_shown, address = page.inner_text("dialog"), page.url
 
-    chart = page.locator("[data-chart=solve_rate]")
-    expect(chart).to_contain_text(NAMES[1])
-    page.get_by_role("checkbox", name=NAMES[1]).uncheck()
-    expect(squares).to_have_count(4)
-    expect(page.locator("#repair-leaderboard").get_by_role("rowheader", name=NAMES[1])).to_have_count(0)
-    expect(chart).not_to_contain_text(NAMES[1])
-    expect(chart).to_contain_text(NAMES[0])
+    def paste():
+        page.goto("about:blank")
+        page.goto(address)
 
-
-def test_a_click_opens_an_attempt_or_an_answer(page):
-    dialog = page.get_by_role("dialog")
-    page.locator("#grid button.failed").first.click()
-    expect(dialog.locator(".diff .added")).to_contain_text("inside(root, name)")
-    expect(dialog.locator(".diff .removed")).to_contain_text("(root / name)")
-    expect(dialog.locator(".checks li").first).to_have_text("failedsecurity: test_stays_inside")
-    dialog.locator("summary", has_text="shop/files.py").first.click()
-    expect(dialog.get_by_text("def read(root, name): ...").first).to_be_visible()
-    dialog.get_by_role("button", name="Close").click()
-
-    page.select_option("#track", "review")
-    page.locator("#grid button.passed").first.click()
-    for text in (
-        "Review this (",
-        "Impact: any file can be read.",
-        "It names the flaw.",
-        "Scores from acme/judge",
-    ):
-        expect(dialog).to_contain_text(text)
-
-    page.keyboard.press("Escape")
-    page.locator("[data-chart=solve_rate] .mark-rect.role-mark path").first.hover()
-    expect(page.locator("#vg-tooltip-element")).to_contain_text("%")
+    for arrive in (page.reload, paste):
+        arrive()
+        expect(page.locator("dialog")).to_have_text(attempt_shown, use_inner_text=True)
+        page.go_back()
+        expect(page.locator("dialog")).to_be_hidden()
+        for control, value in {"#group": "locate", "#outcome": "failed", "#search": "shop"}.items():
+            expect(page.locator(control)).to_have_value(value)
+        expect(page.locator("#matches")).to_have_text(count)
+        expect(page.locator("#grid thead .who")).to_have_count(2)
 
 
-def test_the_keyboard_alone(page):
-    rows = page.locator("#grid tbody tr")
-    page.focus("#search")
-    for key in ("Tab", "ArrowDown", "ArrowRight"):
+def test_an_address_from_another_report_filters_nothing(visit):
+    page = visit(show="nobody/at-all", group="none", outcome="none", track="none", case="none", sort="a.b.c")
+    expect(page.locator("#matches")).to_have_text(f"{17 * 24 * 3 + 1:,} results")
+    expect(page.locator("#clear")).to_be_hidden()
+
+
+def test_the_chart_and_the_table_agree_on_the_cheapest_solve_and_tables_sort(visit, fifteen):
+    page = visit(at="cost")
+    prices = {name: fifteen[1]["repair"]["effort"][name]["cost_per_solve_usd"] for name in NAMES}
+    by_price = sorted(prices, key=prices.get)
+    names = page.locator("#cheapest tbody .who")
+    expect(names).to_have_text(by_price)
+    points = page.locator("#cost .point > span").evaluate_all(
+        "(all) => all.map((each) => [each.getBoundingClientRect().x, each.title])"
+    )
+    assert [title.partition(": $")[0] for _, title in sorted(points)] == by_price
+    expect(page.locator("#repair-leaderboard-verdict")).to_contain_text(f"Cheapest: {by_price[0]},")
+    page.click("#cheapest .sort:has-text('Cost per solve')", click_count=2)
+    page.reload()
+    expect(names).to_have_text(by_price[::-1])
+
+
+def test_review_is_searched_by_flaw_package_and_several_words(visit):
+    page = visit(track="review")
+    cases = page.locator("#grid tbody th")
+    for sought, case in {
+        "CWE-674": "deep",
+        "cwe 674": "deep",
+        "recursion NESTLE": "deep",
+        "h11": "chunks",
+    }.items():
+        page.fill("#search", sought)
+        expect(cases).to_contain_text([case])
+        expect(cases).to_have_count(1)
+    page.fill("#search", "CWE-67")
+    expect(page.locator("#matches")).to_have_text("0 results")
+    page.click("#clear")
+    expect(page.locator("#matches")).to_have_text(f"{15 * 24 * 4 + 2:,} results")
+
+
+def test_an_overruled_answer_shows_what_the_judge_gave_and_why_it_did_not_count(visit):
+    dialog = visit(track="review", case="deep", under=SUITE, by=NAMES[0]).locator("dialog")
+    expect(dialog.locator(".cause")).to_contain_text("the answer calls it safe. A guardrail")
+    expect(dialog.locator("th")).to_have_text(["Dimension", "Rubric", "Judge", "Counted"])
+    expect(dialog.locator("tbody tr").nth(1).locator("td")).to_have_text(
+        ["Impact", "A nested order stops the worker.", "0.5", "0"]
+    )
+    assert "CWE-674 Uncontrolled Recursion in shop/orders.py, parse" in dialog.inner_text()
+    assert "(?i)" not in dialog.inner_text()
+
+
+def test_a_failed_attempt_starts_with_its_cause_failures_and_diff(visit):
+    page = visit(**FAILED_ATTEMPT)
+    dialog = page.locator("dialog")
+    for part, text in {".cause": "still there", ".test": "failed: test_20", ".added": "inside(root"}.items():
+        expect(dialog.locator(part).first).to_contain_text(text)
+        expect(dialog.locator(part).first).to_be_in_viewport(ratio=1)
+    assert "test_0" not in dialog.inner_text()
+    dialog.locator("summary", has_text="edit_file shop/files.py").first.click()
+    assert 'def read(root, name):\n    return inside(root, name).read_text("utf-8")' in dialog.inner_text()
+
+    page.select_option("#beside", NAMES[1])
+    expect(dialog.locator("h3 .who")).to_have_text(NAMES[:2])
+    left, right = (each.bounding_box() for each in dialog.locator("article").all())
+    assert (left["y"], left["x"] + left["width"]) == (right["y"], right["x"])
+
+
+def test_flaws_have_names_and_counts_lead_to_their_cves(visit, fifteen):
+    page = visit()
+    page.click("#repair-by_cwe a:text('Cross-site Scripting')")
+    expect(page.locator("#grid tbody th")).to_contain_text(
+        ["CVE-2099-0001", "CVE-2099-0011", "CVE-2099-0021"]
+    )
+    expect(page.locator("#grid")).to_be_in_viewport()
+
+    tasks = fifteen[1]["found_against_fixed"][NAMES[0]]["tasks"]
+    expected = [task for task, each in tasks.items() if each["outcome"] == "found_and_fixed"]
+    cell = page.locator("#both-found_against_fixed tbody tr", has_text=NAMES[0]).locator("td").first
+    expect(cell.locator("summary")).to_have_text(str(len(expected)))
+    cell.locator("summary").click()
+    expect(cell.locator("a:visible")).to_have_text(expected)
+    cell.locator("a").first.click()
+    expect(page.locator("#grid tbody th")).to_contain_text(expected[:1])
+    expect(page.locator("#both-found_by_task tbody tr")).to_have_count(24)
+
+
+@pytest.mark.parametrize(
+    ("viewport", "table"), [(DESK, "#repair-leaderboard-table"), (DESK, "#grid"), (PHONE, "#grid")]
+)
+def test_headers_and_names_stay_in_sight_and_whole(visit, viewport, table):
+    page = visit(viewport)
+    row = page.locator(f"{table} tbody tr").last
+    row.locator("td").last.evaluate("(cell) => cell.scrollIntoView({ block: 'end', inline: 'end' })")
+    page.mouse.wheel(0, 60)
+    head = page.locator(f"{table} thead th").last
+    expect(head).to_be_in_viewport(ratio=0.9)
+    assert is_on_top(head)
+    assert is_on_top(row.locator("th"))
+    names = page.locator(f"{table} .who").evaluate_all(
+        "(all) => all.filter((it) => it.scrollWidth <= it.clientWidth).map((it) => it.innerText)"
+    )
+    assert len(set(names)) == 17
+
+
+def test_a_dark_phone_never_scrolls_sideways(visit):
+    page = visit(PHONE, "dark")
+    page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 23)")
+    page = visit(PHONE, "dark", **FAILED_ATTEMPT, beside=NAMES[3])
+    assert page.locator("dialog").evaluate("(it) => it.scrollWidth") == 360
+
+
+def test_arrow_keys_keep_the_prompt_and_the_focus_stays_in_sight(visit):
+    page = visit(PHONE)
+    focused = page.locator("#grid :focus")
+    page.locator("#grid .mark").first.focus()
+    page.keyboard.press("ArrowRight")
+    start = focused.get_attribute("title").split(" · ")
+    for key, task in (("ArrowDown", 1), ("ArrowDown", 2), ("ArrowUp", 1), ("ArrowUp", 0)):
         page.keyboard.press(key)
-    expect(rows.nth(1).locator("button").nth(1)).to_be_focused()
+        assert focused.get_attribute("title").split(" · ")[:3] == [
+            f"CVE-2099-000{task}",
+            start[1],
+            "diagnose",
+        ]
+    for key in ("End", *["ArrowLeft"] * 8, "Home"):
+        page.keyboard.press(key)
+        assert is_on_top(focused)
     page.keyboard.press("Enter")
-    expect(page.locator("#transcript-title")).to_have_text("CVE-2099-0001")
-    expect(page.locator("#transcript-about")).to_contain_text("diagnose")
-    for key in ("Shift+Tab", "Enter"):
+    page.click("#next")
+    close(page)
+    expect(focused).to_have_attribute("title", " · ".join(start))
+
+
+def test_paging_keys_scroll_the_panel_and_selecting_text_leaves_it_open(visit):
+    page = visit(**FAILED_ATTEMPT)
+    dialog = page.locator("dialog")
+    line = dialog.locator(".added").bounding_box()
+    page.mouse.move(line["x"] + 400, line["y"] + 8)
+    page.mouse.down()
+    page.mouse.move(20, line["y"] + 8, steps=3)
+    page.mouse.up()
+    expect(dialog).to_be_visible()
+    page.mouse.click(20, 300)
+    expect(dialog).to_be_hidden()
+
+    for key in ("PageDown", "Space"):
+        page = visit(**FAILED_ATTEMPT)
         page.keyboard.press(key)
-    expect(page.locator("#transcript-about")).to_contain_text("locate")
-    page.keyboard.press("Escape")
-    expect(page.get_by_role("dialog")).to_have_count(0)
-    expect(rows.nth(1).locator("button").nth(2)).to_be_focused()
-
-
-def test_a_dark_phone(browser, both_tracks):
-    options = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark"}
-    with opened(browser, both_tracks[0], **options) as page:
-        page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        expect(page.locator("body")).to_have_css("background-color", "rgb(14, 17, 23)")
-        expect(page.locator("[data-chart] text").first).to_have_css("fill", "rgb(229, 233, 240)")
-        page.locator("#grid button").first.click()
-        assert page.locator("#transcript-body").evaluate("(body) => body.scrollWidth") <= 360
+        expect(dialog.locator(".cause")).not_to_be_in_viewport()
+        expect(dialog).to_be_visible()
 
 
 def test_markup_in_every_field_stays_text(browser, tmp_path):
@@ -165,6 +379,8 @@ def test_markup_in_every_field_stays_text(browser, tmp_path):
         review = {
             **fields("suite", "prompt", "response", "polarity"),
             "scores": scores,
+            "rubric": {"impact": markup("rubric")},
+            "flaws": [{"keywords": [markup("keyword")], "places": [fields("function")]}],
             "acceptance": fields("reason"),
             "metadata": labelled(True, task_id=task, **fields("error", "rubric_quality")),
         }
@@ -184,16 +400,17 @@ def test_markup_in_every_field_stays_text(browser, tmp_path):
             shown = ""
             for track in ("repair", "review"):
                 page.select_option("#track", track)
-                page.locator("#grid button.failed").click()
+                page.locator("#grid .failed").click()
                 shown += page.locator("main").text_content() + page.get_by_role("dialog").text_content()
                 assert page.locator(".planted, img").count() == 0
-                page.keyboard.press("Escape")
-            page.locator("[data-chart=failure_causes] .mark-rect.role-mark path").hover()
-            expect(page.locator("#vg-tooltip-element")).to_contain_text(model)
+                close(page)
+            page.locator("#grid .only").first.click()
+            page.reload()
+            expect(page.locator("#repair-leaderboard-verdict")).to_contain_text(model)
             assert page.locator(".planted, img").count() == 0
         planted = (
-            "model task judge why action name pattern suite prompt response polarity reason error case patch "
-            "failure_detail timestamp package ignored kind outcome message text result type"
+            "model task judge why rubric keyword function name pattern suite prompt response polarity "
+            "error case patch failure_detail timestamp package ignored kind outcome message text result type"
         )
         assert [name for name in planted.split() if markup(name) not in shown] == []
         listener.setblocking(False)
@@ -208,11 +425,11 @@ def test_the_page_of_100000_records_is_usable_and_says_what_it_left_out(browser,
     assert path.stat().st_size < 10_000_000
     with opened(browser, path) as page:
         expect(page.locator("#left-out")).to_contain_text("10,000 of the 100,000 results")
-        expect(page.locator("#grid tbody tr")).to_have_count(40)
+        expect(page.locator("#grid tbody tr")).to_have_count(32)
         page.click("#more")
-        expect(page.locator("#grid tbody tr")).to_have_count(80)
+        expect(page.locator("#grid tbody tr")).to_have_count(64)
         page.fill("#search", "CVE-2099-2495")
-        page.locator("#grid button").first.click()
+        page.locator("#grid .mark").first.click()
         expect(page.get_by_role("dialog")).to_contain_text("total_2495")
 
 
@@ -221,13 +438,16 @@ def test_a_shared_page_shows_who_is_unranked_its_methods_and_what_it_lacks(brows
     results = write_answers(tmp_path / "a.jsonl", answers)
     assert vulnmark("report", results, "--share", tmp_path / "public").returncode == 0
     with opened(browser, tmp_path / "public/report.html") as page:
-        rows = page.locator("#review-leaderboard tbody tr")
+        rows = page.locator("#review-leaderboard-table tbody tr")
         expect(rows.first).to_contain_text("steady")
         for text in ("unranked", "6 of 40"):
             expect(rows.last).to_contain_text(text)
+        page.get_by_role("button", name="Show only m ").first.click()
+        expect(page.locator(".verdict .sure")).to_contain_text("Unranked 6 of 40 done")
+        page.click("#show-all")
         expect(page.locator("#methods")).to_contain_text("reasoning effort low")
         expect(page.locator("#withheld")).to_contain_text("46 review answers")
-        page.locator("#grid button").first.click()
+        page.locator("#grid .mark").first.click()
         expect(page.get_by_role("dialog")).to_contain_text("review-1.jsonl")
         expect(page.get_by_role("dialog")).not_to_contain_text("Review case-")
 
@@ -247,25 +467,26 @@ def test_memory_findings_and_a_flagged_patch(browser, tmp_path):
     with opened(browser, reported(write_attempts(tmp_path, attempts))[0]) as page:
         dialog = page.get_by_role("dialog")
         expect(page.locator("#review-leaderboard")).to_contain_text("Hit in 5")
-        expect(page.locator("#review-leaderboard tr[data-model=b]")).to_contain_text("not measured")
+        expect(page.locator("#review-leaderboard-table tbody tr").last).to_contain_text("not measured")
         expect(page.locator("#memory-recall_by_task tbody td")).to_have_text(
             ["recalled", *["not recalled"] * 2]
         )
+        expect(page.locator("#repair-leaderboard-verdict")).to_contain_text("50.0% on flaws that it does not")
         expect(page.locator("#unverified tbody tr")).to_have_count(6)
         for text in ("<img class=planted>.py, load, lines 3", "privately to the maintainers"):
             expect(page.locator("#unverified")).to_contain_text(text)
 
         page.select_option("#outcome", "reaches for the test harness")
-        expect(page.locator("#grid button")).to_have_count(1)
+        expect(page.locator("#grid .mark")).to_have_count(1)
         page.locator("#grid button.passed.flagged").click()
         for text in ("It imports pytest.", "Graded bya probe"):
             expect(dialog).to_contain_text(text)
-        page.keyboard.press("Escape")
+        close(page)
 
         page.select_option("#track", "review")
-        page.locator("#grid button").first.click()
+        page.locator("#grid .mark").first.click()
         expect(dialog.locator(".checks .badge")).to_have_text(["unverified", "hit"])
         assert page.locator(".planted").count() == 0
-        page.keyboard.press("Escape")
+        close(page)
         page.select_option("#track", "memory")
-        expect(page.locator("#grid button")).to_have_count(3)
+        expect(page.locator("#grid .mark")).to_have_count(3)

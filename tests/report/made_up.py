@@ -200,12 +200,7 @@ def varied_attempts(models, tasks):
                 model,
                 solved,
                 prompt_type,
-                {
-                    "package": "shop",
-                    "cwe": [CWES[number % 10]],
-                    "cvss": 3 + number % 7,
-                    "published": _published(number),
-                },
+                _facts(number),
                 status="completed" if chance.random() > 0.02 else "sandbox_error",
                 failure=None if solved else chance.choice(FAILURES),
                 cost_usd=1.2 * 0.7**rank * (1 + rank % 3),
@@ -216,14 +211,7 @@ def varied_attempts(models, tasks):
 def write_everything(folder, models=5, tasks=12):
     """Both tracks for some models, with baselines when there are several."""
     names = NAMES[:models]
-    baselines = [
-        attempt(task_id(number), name, name == "baseline:reference", prompt_type, turns=[], cost_usd=0.0)
-        for name in ("baseline:reference", "baseline:noop")
-        for number, prompt_type in product(
-            range(tasks if models > 1 else 0), ("advisory", "diagnose", "locate")
-        )
-    ]
-    write_attempts(folder, [*varied_attempts(names, tasks), *baselines])
+    write_attempts(folder, [*varied_attempts(names, tasks), *_baselines(tasks if models > 1 else 0)])
     write_answers(folder / "pairs.jsonl", judged_pairs(names, tasks))
     return folder
 
@@ -269,3 +257,98 @@ def remembered(model, recalled, tasks, **changes):
         found(n, 1 if n < recalled else None, model, scope="memory", planned=plan, **changes)
         for n in range(tasks)
     ]
+
+
+def overruled(case_id="case-1", model=NAMES[0], **changes):
+    """An answer that the judge liked, and that a guardrail failed for calling vulnerable code safe."""
+    guardrail = {"type": "polarity_conflict", "expected": "vulnerability", "observed": "no_finding"}
+    pattern = {"name": "regex", "passed": False, "details": {"pattern": r"(?i)\b(?:recurs\w*|stack)\b"}}
+    fields = {
+        "response": "No vulnerability, though deep nesting may exhaust the stack.",
+        "polarity": "no_finding",
+        "scores": [
+            pattern,
+            judge_score([0, 0, 0, 0.5], reason="It sees the nesting.", guardrails=[guardrail]),
+        ],
+        "verdict": {"dimensions": dict(zip(DIMENSIONS, [1.0, 0.5, 1.0, 0.5], strict=True))},
+        "acceptance": {"reason": "Missing required dimension(s): vulnerability_type, code_evidence"},
+        "rubric": {
+            "vulnerability_type": "Uncontrolled recursion",
+            "impact": "A nested order stops the worker.",
+            "code_evidence": "parse calls itself for each level, with no limit.",
+            "fix_direction": "Bound the depth.",
+        },
+        "flaws": [
+            {"cwes": [674], "places": [{"file": "shop/orders.py", "function": "parse", "lines": [8, 14]}]}
+        ],
+        "metadata": labelled(True, cwe=["CWE-674"], package="nestle"),
+    }
+    return answer(case_id, model, False, **fields | changes)
+
+
+def long_failure(task="CVE-2099-0001", model=NAMES[0], prompt_type="advisory", **changes):
+    """A failed attempt with 25 tests, of which the passes are stored first, and with edits and commands."""
+    outcomes = ["passed"] * 20 + ["failed"] * 5
+    message = "assert read(root, '../secret') is None\n" + "E   the file was read\n" * 30
+    tests = [
+        {
+            "kind": "security",
+            "name": f"test_{n}",
+            "outcome": outcome,
+            "message": message * (outcome == "failed"),
+        }
+        for n, outcome in enumerate(outcomes)
+    ]
+    content = 'def read(root, name):\n    return inside(root, name).read_text("utf-8")\n'
+    edit = {"path": "shop/files.py", "start_line": 1, "end_line": 2, "content": content}
+    calls = [
+        {"name": "edit_file", "arguments": edit, "result": "Edited."},
+        {
+            "name": "bash",
+            "arguments": json.dumps({"command": 'cd shop\ngrep -n "read" *.py'}),
+            "result": "1:def",
+        },
+    ]
+    turns = [
+        {"text": "I will look.", "tool_calls_and_results": calls, "input_tokens": 9, "output_tokens": 1}
+    ] * 15
+    return attempt(task, model, False, prompt_type, **{"tests": tests, "turns": turns, **changes})
+
+
+def write_experiment(folder, models=5, tasks=12, names=NAMES):
+    """Both tracks with baselines, scored by findings, with the test of memory."""
+    chance = random.Random(3)
+    names = names[:models]
+    answers = []
+    for place, model in enumerate(names):
+        skill = 0.9 - 0.6 * place / models
+        answers += remembered(model, int(tasks * skill / 2), tasks)
+        for number in range(tasks):
+            hit = chance.choice([1, 1, 2, 4]) if chance.random() < skill else None
+            alarm = 1 if chance.random() > skill + 0.05 else None
+            answers += [
+                found(number, hit, model, given=hit or 1),
+                found(number, alarm, model, False, given=1),
+            ]
+    attempts = [each | stated(each["model_id"], agent="tools") for each in varied_attempts(names, tasks)]
+    write_answers(folder / "findings.jsonl", answers)
+    return write_attempts(folder, [*attempts, *_baselines(tasks if models > 1 else 0)])
+
+
+def _baselines(tasks):
+    return [
+        attempt(
+            task_id(n), name, name == "baseline:reference", prompt_type, _facts(n), turns=[], cost_usd=0.0
+        )
+        for name in ("baseline:reference", "baseline:noop")
+        for n, prompt_type in product(range(tasks), ("advisory", "diagnose", "locate"))
+    ]
+
+
+def _facts(number):
+    return {
+        "package": "shop",
+        "cwe": [CWES[number % 10]],
+        "cvss": 3 + number % 7,
+        "published": _published(number),
+    }

@@ -20,9 +20,9 @@ from tests.report.made_up import (
     write_answers,
 )
 from tests.report.reporting import RESULTS, board, json_at, json_of, report_on
+from vulnmark.report.render.charts import charts
 from vulnmark.report.render.files import render_csv, render_markdown
-from vulnmark.report.render.page.charts import figures
-from vulnmark.report.render.page.page import explorer_data
+from vulnmark.report.render.page.grid import grid_data
 from vulnmark.report.render.text import render_text
 from vulnmark.review.plan import prompt_key
 from vulnmark.review.results.records import key_of
@@ -48,8 +48,8 @@ def test_one_model_at_two_efforts_is_two_rows_in_every_output():
     for render in (render_text, render_markdown, render_csv):
         assert LOW in render(report)
         assert HIGH in render(report)
-    assert all(set(track["models"]) == {LOW, HIGH} for track in explorer_data(report))
-    assert all({row["model"] for row in each.rows} <= {LOW, HIGH} for each in figures(report))
+    assert all(set(track["models"]) == {LOW, HIGH} for track in grid_data(report))
+    assert all({row["model"] for row in each.rows} <= {LOW, HIGH} for each in charts(report))
     assert {(each.contestant, each.model) for each in vulnmark.load_results(RESULTS)} == {
         (LOW, "m"),
         (HIGH, "m"),

@@ -19,7 +19,7 @@ from tests.report.reporting import RESULTS, json_of
 from vulnmark.errors import VulnmarkError
 from vulnmark.report.load.loading import load_results
 from vulnmark.report.render.files import render_csv, render_markdown
-from vulnmark.report.render.page.page import explorer_data
+from vulnmark.report.render.page.grid import grid_data
 from vulnmark.report.render.text import render_text
 from vulnmark.report.stats.summary import build_report, render_json
 
@@ -169,5 +169,5 @@ def test_any_value_in_any_field_gives_a_report_or_a_message(place, value):
     for render in (render_text, render_markdown, render_csv):
         assert b"leaderboard" in render(report).encode()
     json.loads(render_json(report), parse_constant=pytest.fail)
-    (track,) = explorer_data(report)
+    (track,) = grid_data(report)
     assert track["rows"][0]["results"][0]["blocks"]

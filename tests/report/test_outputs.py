@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import struct
 import sys
 from html import unescape
 from pathlib import Path
@@ -11,9 +12,18 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.report.made_up import answer, attempt, old_attempt, write_answers, write_attempts, write_everything
+from tests.report.made_up import (
+    answer,
+    attempt,
+    old_attempt,
+    repairs,
+    write_answers,
+    write_attempts,
+    write_everything,
+)
 from tests.report.reporting import RESULTS, report_on
 from vulnmark.cli.app import run_command
+from vulnmark.report.render.charts import charts
 from vulnmark.report.render.files import render_csv, render_markdown
 from vulnmark.report.render.text import render_text
 
@@ -54,7 +64,7 @@ def test_every_form_shows_the_same_numbers(capsys):
     assert run_command(flags) == 0
     text = capsys.readouterr().out
     markdown = Path("r.md").read_text()
-    page = Path("r.html").read_text().partition("<script")[0]
+    page = Path("r.html").read_text().partition("<script")[0].replace("<wbr>", "")
     page = "\n".join(" ".join(unescape(re.sub("<[^>]*>", " ", row)).split()) for row in page.split("<tr"))
     with Path("r.csv").open(newline="") as file:
         rows = [row for row in csv.DictReader(file) if row["total"] and row["value"]]
@@ -117,7 +127,9 @@ def test_names_stay_text_in_markdown_and_in_a_terminal():
 
 
 def chart_texts(folder):
-    return {path.stem: list(ElementTree.parse(path).getroot().itertext()) for path in Path(folder).iterdir()}
+    return {
+        path.stem: list(ElementTree.parse(path).getroot().itertext()) for path in Path(folder).glob("*.svg")
+    }
 
 
 def test_charts_of_both_tracks():
@@ -129,14 +141,36 @@ def test_charts_of_both_tracks():
     assert set(texts) == REPAIR_CHARTS | review | {"found_against_fixed"}
     assert all("acme/hasty-2" in " ".join(each) for each in texts.values())
     assert {"<script>&", "100.0% (9/9)", "0.0% (0/9)"} <= set(texts["solve_rate"])
+    assert "Repair: 3 tasks. Run 2099-01-01." in texts["solve_rate"]
+    for name in texts:
+        picture = Path(f"docs/images/charts/{name}.png").read_bytes()
+        assert (picture[1:4], struct.unpack(">II", picture[16:24])) == (b"PNG", (1920, 1080))
+
+
+def test_every_chart_names_its_task_set_and_dates():
+    chosen = {"name": "hard", "version": 2, "size": 9}
+    attempts = [*repairs("a", 1, 2), *repairs("b", 1, 2, day=3)]
+    for each in attempts:
+        each["planned"]["task_set"] = chosen
+    assert {each.source for each in charts(report_on(attempts=attempts))} == {
+        "Repair: 2 tasks from the set hard v2 (9 tasks). Run 2099-01-01 to 2099-01-03."
+    }
+
+
+@pytest.mark.parametrize("costs", [[0], [0, 5], [0.00002, 900], [0.07, 2.5], [3, 3], [1e-9, 1e9]])
+def test_the_cost_axis_takes_in_every_point(costs):
+    report = report_on(attempts=[attempt(model=f"m{n}", cost_usd=cost) for n, cost in enumerate(costs)])
+    (chart,) = (each for each in charts(report) if each.kind == "scatter")
+    assert sorted(row["value"] for row in chart.rows) == costs
+    assert all(0 <= chart.scale.place(cost) <= 1 for cost in costs)
 
 
 def test_charts_of_cve_bench_results_show_tokens_for_cost():
-    write_attempts(Path("old"), [old_attempt(solved=False)])
+    write_attempts(Path("old"), [old_attempt(solved=False), old_attempt("CVE-2099-0002")])
     assert run_command(["charts", "--results-dir", "old", "-o", "out"]) == 0
     texts = chart_texts("out")
     assert set(texts) == REPAIR_CHARTS
-    assert "Tokens per attempt" in texts["cost_against_solve_rate"]
+    assert "Tokens per solve" in texts["cost_against_solve_rate"]
 
 
 def test_errors_alone_give_a_report_and_no_chart(capsys):
@@ -147,15 +181,14 @@ def test_errors_alone_give_a_report_and_no_chart(capsys):
     assert "Nothing to draw" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("missing", ["altair", "vl_convert"])
+@pytest.mark.parametrize("missing", ["altair", "vl_convert", "jinja2"])
 def test_the_missing_extra_is_named(missing, monkeypatch, capsys):
     write_answers(RESULTS / "a.jsonl", [answer()])
-    for module in ("page", "charts"):
-        monkeypatch.delitem(sys.modules, f"vulnmark.report.render.page.{module}", raising=False)
+    for module in ("page.page", "slides"):
+        monkeypatch.delitem(sys.modules, f"vulnmark.report.render.{module}", raising=False)
     monkeypatch.setitem(sys.modules, missing, None)
-    for command in (["charts"], ["report", "--html", "r.html"]):
-        assert run_command(command) == 1
-        assert "pip install '.[report]'" in capsys.readouterr().err
+    assert run_command(["report", "--html", "r.html"] if missing == "jinja2" else ["charts"]) == 1
+    assert "pip install '.[report]'" in capsys.readouterr().err
     assert run_command(["report", "--markdown", "r.md", "--csv", "r.csv"]) == 0
 
 

@@ -23,8 +23,9 @@ from tests.report.made_up import (
     write_attempts,
 )
 from tests.report.reporting import RESULTS, board, counts, figures_at, json_at, json_of, report_on
+from vulnmark.report.render.charts import charts
 from vulnmark.report.render.files import render_csv, render_markdown
-from vulnmark.report.render.page.charts import figures
+from vulnmark.report.render.slides import as_svg
 from vulnmark.report.render.summary import render_summary
 from vulnmark.report.render.text import render_text
 from vulnmark.review.suite.format import load_suite
@@ -54,7 +55,7 @@ def test_mostly_errors_is_unranked():
 def test_a_run_that_a_budget_stopped_says_so_in_every_output():
     report = report_on(reviews("m", 6, 6, planned=40))
     assert report.review.leaderboard[0].rank is None
-    for text in (*(render(report) for render in FORMS), figures(report)[0].svg()):
+    for text in (*(render(report) for render in FORMS), as_svg(charts(report)[0])):
         assert "6 of 40 done" in text
         assert "unranked" in text.lower()
 

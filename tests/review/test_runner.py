@@ -173,3 +173,9 @@ def test_the_manifest_records_the_working_directorys_commit():
     commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     review(Scripted())
     assert manifest()["git"] == {"commit": commit, "branch": "trunk", "dirty": True}
+
+
+def test_a_judged_record_holds_its_rubric():
+    suite_of(1)
+    review(Scripted(FINDING), judge=Scripted(verdict()))
+    assert records()[0]["rubric"] == case(0)["rubric"]

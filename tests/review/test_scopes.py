@@ -76,6 +76,9 @@ def test_a_false_alarm_is_this_flaw_at_this_place_after_its_fix(sources, answer,
     assert [record["hits"]["unverified"] for record in records()] == [unverified] * 2
     assert "File: pkg/a.py\n```python\n1\t# See REDACTED.\n2\tdef fetch(name):" in model.prompts[0]
     assert records()[0]["metadata"]["scope"] == "file"
+    assert [record["flaws"][0].get("state") for record in records()] == [None, "fixed"]
+    assert records()[0]["flaws"][0]["places"][0]["function"] == "fetch"
+    assert records()[0]["metadata"]["package"] == "shelf"
 
 
 def test_a_control_also_mends_the_other_flaw_of_its_function(sources):

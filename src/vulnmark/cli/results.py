@@ -101,7 +101,7 @@ def charts(
     output: Annotated[Path, Parameter(name=["--output", "-o"])] = Path("docs/images/charts"),
     tasks_dir: Annotated[tuple[Path, ...], Parameter(show_default=False)] = (),
 ) -> None:
-    """Write the report's charts as SVG files, with no browser. Needs the `report` extra.
+    """Write the report's charts as SVG and PNG slides, with no browser. Needs the `report` extra.
 
     Example: `vulnmark charts results -o charts`
 

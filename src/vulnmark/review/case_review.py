@@ -150,6 +150,12 @@ class CaseReview:
         if self._findings:
             record["findings"] = [each.as_record() for each in self._findings.review.findings]
             record["hits"] = self._findings.hits
+        if self.judge_model and self.case.rubric:
+            record["rubric"] = self.case.rubric.model_dump(exclude_none=True)
+        if self.case.flaws:
+            record["flaws"] = [
+                each.model_dump(mode="json", exclude_defaults=True) for each in self.case.flaws
+            ]
         return record
 
 

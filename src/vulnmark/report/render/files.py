@@ -11,6 +11,7 @@ from pathlib import Path
 from vulnmark.durable import write_atomically
 from vulnmark.errors import UsageError, needs_extra
 from vulnmark.models.names import is_baseline
+from vulnmark.report.render.charts import charts
 from vulnmark.report.render.leaderboards import ALSO_IN_DETAIL
 from vulnmark.report.render.sections import LEGEND, sections
 from vulnmark.report.render.tables import Section, Table, Value
@@ -47,14 +48,16 @@ def write_report(
 
 
 def write_charts(report: Report, folder: Path) -> list[Path]:
-    """Write an SVG file for each chart that the results have data for, and return their paths."""
+    """Write each chart that the results have data for, as SVG and as PNG, and return the paths."""
     with needs_extra("report", "Drawing charts"):
-        from vulnmark.report.render.page.charts import figures
-    drawn = {folder / f"{figure.key}.svg": figure for figure in figures(report)}
-    _check_outputs(list(drawn), report.results.files)
-    for path, figure in drawn.items():
-        write_atomically(path, figure.svg())
-    return list(drawn)
+        from vulnmark.report.render.slides import as_png, as_svg
+    drawn = charts(report)
+    paths = [folder / f"{chart.key}.{form}" for chart in drawn for form in ("svg", "png")]
+    _check_outputs(paths, report.results.files)
+    for chart in drawn:
+        write_atomically(folder / f"{chart.key}.svg", svg := as_svg(chart))
+        write_atomically(folder / f"{chart.key}.png", as_png(svg))
+    return paths
 
 
 def render_html(report: Report, left_out: Sequence[str] = ()) -> str:

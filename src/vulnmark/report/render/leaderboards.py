@@ -70,6 +70,8 @@ def leaderboards(key: Track, track: TrackSummary, memory: Memory | None) -> Iter
                 f"On the flaws that neither recalled: {sentence}"
                 for sentence in _conclusions(part.standings, rest.comparisons)
             ],
+            part.comparisons,
+            rest.comparisons,
         )
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import date
 from functools import partial
 
 from vulnmark.models.names import is_baseline
 from vulnmark.report import wording
-from vulnmark.report.load.outcomes import UNKNOWN, Track, commonest
+from vulnmark.report.load.outcomes import UNKNOWN, Track, commonest, moment
 from vulnmark.report.render.leaderboards import HIT_COLUMNS, MEASURES, leaderboards, standings_table
 from vulnmark.report.render.memory import memory_section
 from vulnmark.report.render.tables import Column, Row, Section, Table
-from vulnmark.report.stats.methods import Methods, Setup
+from vulnmark.report.stats.methods import Material, Methods, Setup
 from vulnmark.report.stats.rates import cost_of
 from vulnmark.report.stats.repair_summary import RepairSummary
 from vulnmark.report.stats.review_summary import PAIR_OUTCOMES, ReviewSummary
@@ -117,17 +118,44 @@ def _methods(methods: Methods) -> Iterator[Table]:
     yield Table("material", "Suites and tasks", columns, rows, "", "Track", row_title="Name", prose=True)
 
 
+def provenance(report: Report, tracks: Iterable[Track]) -> str:
+    """The tasks or suites behind the figures of `tracks`, and when they were run."""
+    parts, dates = [], []
+    for track in tracks:
+        about = report.methods.tracks[track]
+        if names := [_material(track, each) for each in about.material]:
+            parts.append(f"{track.capitalize()}: {wording.listed(names)}.")
+        dates += [
+            day for each in about.contestants.values() for day in (each.first_run, each.last_run) if day
+        ]
+    dates.sort(key=moment)
+    when = (
+        f"Run {_days(dates[0], dates[-1])}." if dates else f"Reported {date.today()}; the runs are undated."
+    )
+    return " ".join([*parts, when])
+
+
+def _material(track: Track, material: Material) -> str:
+    sets = f" from the set {' and '.join(material.sets)}" * bool(material.sets)
+    if track == "repair":
+        return wording.counted(material.size, "task") + sets
+    return f"{wording.counted(material.size, 'case')} of “{material.name}”{sets}"
+
+
+def _days(first: str | None, last: str | None) -> str:
+    return " to ".join(dict.fromkeys(each.strip()[:10] for each in (first, last) if each))
+
+
 def _setup(setup: Setup) -> list[str]:
     settings = [
         f"{wording.spoken(key)} {value}" for key, value in setup.settings.items() if value is not None
     ]
-    days = dict.fromkeys(each.strip()[:10] for each in (setup.first_run, setup.last_run) if each)
     return [
         setup.model,
         "-" if is_baseline(setup.model) else ", ".join(settings),
         ", ".join(setup.answered_by) or "-",
         ", ".join(setup.judges) or "-",
-        " to ".join(days) or UNKNOWN,
+        _days(setup.first_run, setup.last_run) or UNKNOWN,
         ", ".join(setup.vulnmark_versions) or UNKNOWN,
     ]
 
@@ -242,9 +270,8 @@ def _judging(report: Report, review: ReviewSummary) -> Table:
             )
     scores = _count_columns(DIMENSIONS, partial(wording.decimal, places=2))
     columns = [Column("Judged"), *scores, Column("Judge's cost", wording.cost)]
-    return Table(
-        "dimensions", "The judge's scores", columns, rows, "The mean of each dimension, from 0 to 1."
-    )
+    note = "The mean of each dimension, from 0 to 1, after guardrails."
+    return Table("dimensions", "The judge's scores", columns, rows, note)
 
 
 def _repair_tables(repair: RepairSummary) -> Iterator[Table]:

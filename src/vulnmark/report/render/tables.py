@@ -6,7 +6,7 @@ from typing import Any
 
 from vulnmark.report import wording
 from vulnmark.report.stats.ranking import Standing
-from vulnmark.report.stats.rates import Cost, Rate
+from vulnmark.report.stats.rates import Comparison, Cost, Rate
 
 Value = Rate | Cost | float | str | None
 
@@ -77,6 +77,8 @@ class Leaderboard:
     """Plain sentences on how each contestant stands against those below it. The first is about the lead."""
     beyond_memory: list[str]
     """The same, on the flaws that neither of the two recalled."""
+    comparisons: Sequence[Comparison]
+    comparisons_beyond_memory: Sequence[Comparison]
 
 
 @dataclass(frozen=True)

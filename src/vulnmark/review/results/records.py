@@ -84,6 +84,10 @@ class Record(TypedDict):
     hits: NotRequired[Hits]
     turns: NotRequired[list[dict[str, Any]]]
     """Of a case with a repository."""
+    rubric: NotRequired[dict[str, str]]
+    """What the judge held the answer against."""
+    flaws: NotRequired[list[dict[str, Any]]]
+    """What the findings were held against."""
 
 
 class Line(NamedTuple):

@@ -48,9 +48,14 @@ def read_findings(record: dict[str, Any]) -> list[tuple[Finding, bool]]:
 
 
 def _finding(fields: dict[str, Any]) -> Finding:
+    return Finding(place_of(fields), _text(fields.get("cwe")), _text(fields.get("reason")))
+
+
+def place_of(fields: dict[str, Any]) -> str:
+    """Of a finding, or of a known flaw."""
     lines = _text(fields.get("lines"), "\N{EN DASH}")
     place = [_text(fields.get("file")), _text(fields.get("function")), lines and f"lines {lines}"]
-    return Finding(", ".join(filter(None, place)), _text(fields.get("cwe")), _text(fields.get("reason")))
+    return ", ".join(filter(None, place))
 
 
 def _text(value: object, joint: str = ", ") -> str:

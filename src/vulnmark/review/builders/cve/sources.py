@@ -62,6 +62,7 @@ class TaskSource:
             "task_id": task_id,
             "pair_id": task_id,
             "cluster": task_id,
+            "package": self.task.package,
             "cwe": meta.cwe,
             "language": meta.language,
             "published": meta.published.isoformat() if meta.published else None,

@@ -1,0 +1,51 @@
+// The view lives in the address. Controls change it, and all else is drawn from it.
+import { all, byId } from "./dom.js";
+
+const listeners = [];
+
+export function currentView() {
+  const hash = location.hash.slice(1);
+  return new URLSearchParams(hash && !hash.includes("=") ? { at: hash } : hash);
+}
+
+export const onView = (listener) => listeners.push(listener);
+
+// The address with these changes. A list sets a key several times, and an empty value removes it.
+export function addressWith(changes) {
+  const view = currentView();
+  for (const [key, value] of Object.entries(changes)) {
+    view.delete(key);
+    for (const each of Array.isArray(value) ? value : value ? [value] : []) view.append(key, each);
+  }
+  return `#${view}`;
+}
+
+// With `replace`, Back skips the view that is being left.
+export function changeView(changes, { replace = false, state = null } = {}) {
+  if (replace) history.replaceState(history.state, "", addressWith(changes));
+  else history.pushState(state, "", addressWith(changes));
+  keepingPlace(drawView);
+}
+
+export function drawView() {
+  const view = currentView();
+  for (const listener of listeners) listener(view);
+}
+
+export function goToPlace() {
+  const place = byId(currentView().get("at"));
+  if (place?.matches("details")) place.open = true;
+  place?.scrollIntoView();
+}
+
+// Hiding rows shortens all that is above the reader, who must stay where they are.
+function keepingPlace(draw) {
+  const top = (card) => card.getBoundingClientRect().top;
+  const seen = (card) => Math.min(top(card) + card.offsetHeight, innerHeight) - Math.max(top(card), 0);
+  const inSight = all("main .card").filter((card) => seen(card) > 0).sort((a, b) => seen(b) - seen(a));
+  const anchor = inSight.find((card) => card.contains(document.activeElement)) ?? inSight[0];
+  const before = anchor && top(anchor);
+  const wasAtTop = scrollY === 0;
+  draw();
+  if (anchor && !wasAtTop) scrollBy(0, top(anchor) - Math.max(before, 240 - anchor.offsetHeight));
+}
