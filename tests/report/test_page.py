@@ -65,4 +65,5 @@ def test_an_overruled_answer_with_no_stored_verdict_does_not_blame_the_judge_for
 )
 def test_a_command_is_shown_as_code_however_its_agent_passes_it(arguments, title, code):
     turn = {"tool_calls_and_results": [{"name": "bash", "arguments": arguments, "result": "done"}]}
-    assert {title, code, "done"} <= set(texts_of(attempts=[attempt(turns=[turn])]))
+    stored = attempt(turns=[turn], agent_output="Bye.")
+    assert {title, code, "done", "Bye."} <= set(texts_of(attempts=[stored]))

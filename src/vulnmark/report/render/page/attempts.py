@@ -57,6 +57,7 @@ def attempt_blocks(stored: dict[str, Any], outcome: RepairOutcome) -> Iterator[B
         },
     )
     yield Block("folded", "Prompt", text_of(result.prompt))
+    yield Block("folded", "The end of the agent's output", text_of(result.agent_output))
     for number, each in enumerate(() if outcome.is_shared else result.turns, 1):
         yield from turn(number, each.text, each.tool_calls_and_results)
 
