@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
+from vulnmark.agents.choice import TOOL_AGENT
 from vulnmark.models.names import is_baseline
-from vulnmark.repair.results import TOOL_AGENT
 from vulnmark.report.render.tables import Leaderboard, Row, Section, Table, Value
 from vulnmark.report.stats.rates import Comparison, Cost, Rate
 from vulnmark.report.stats.summary import Report
