@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# In order of their names: by default a file with one long test would start last, and leave the other cores idle.
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 .PHONY: install demo test test-integration lint validate-all bench reference sets sandbox
 
@@ -9,11 +11,11 @@ demo: install sandbox
 	$(BIN)/vulnmark demo
 
 test: .venv/installed-dev sandbox
-	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile
+	$(PYTEST)
 
 # These need Docker, Chromium and llama.cpp, which .ci/run installs.
 test-integration: .venv/installed-dev sandbox
-	$(BIN)/pytest --quiet --numprocesses auto --dist loadfile -m integration --durations 15
+	$(PYTEST) -m integration --durations 15
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -13,6 +13,9 @@ from tests.support.toy_task import TASK_ID, make_toy_task
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
 
+# Or each `vulnmark` that a test starts would compile all of its modules again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 PROVIDERS = ("OPENROUTER", "OPENAI", "ANTHROPIC", "POOLSIDE", "LOCAL")
 
 
@@ -29,8 +32,10 @@ def no_hosted_provider(monkeypatch, tmp_path):
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
-    """One cache for the session, and never the developer's own."""
-    folder = os.environ.get("VULNMARK_TEST_CACHE_DIR") or tmp_path_factory.mktemp("cache")
+    """One cache for the session and all of its workers, and never the developer's own."""
+    own = tmp_path_factory.getbasetemp()
+    session = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    folder = os.environ.get("VULNMARK_TEST_CACHE_DIR") or session / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("VULNMARK_CACHE_DIR", str(folder))
         yield Path(folder)

@@ -13,16 +13,14 @@ from vulnmark.tasks.task import select_tasks
 
 pytestmark = pytest.mark.integration
 
-EACH_DAY = 2
 
-
-def test_the_demo_tasks_and_a_rotating_few_pass_every_phase():
-    first, chosen, by_language = date.today().toordinal() * EACH_DAY, [*DEMO_TASKS], defaultdict(list)
+def test_the_demo_tasks_and_one_more_of_each_language_pass_every_phase():
+    """No more in a day, since one with a large suite takes minutes."""
+    day, chosen, by_language = date.today().toordinal(), [*DEMO_TASKS], defaultdict(list)
     for task in select_tasks(bundled("tasks")):
         if task.id not in DEMO_TASKS:
             by_language[task.meta.language].append(task.id)
-    for others in by_language.values():
-        chosen += [others[(first + step) % len(others)] for step in range(EACH_DAY)]
+    chosen += [others[day % len(others)] for others in by_language.values()]
     done = vulnmark("repair", "validate", "--strict", "--sandbox", "bubblewrap", "--task", *chosen)
     assert done.returncode == 0, done.stdout + done.stderr
     # In a small package the checks may reach every function, which leaves none for `collateral` to break.

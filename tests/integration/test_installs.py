@@ -58,11 +58,6 @@ def install(installer, version, requirement):
     return folder / "bin"
 
 
-@pytest.fixture(autouse=True)
-def keep_bytecode(monkeypatch):
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-
-
 @pytest.mark.parametrize(
     ("installer", "source", "version"),
     [("uv", "wheel", "3.13"), ("pip", "git", "3.12"), ("uv", "git", "3.11")],

@@ -49,7 +49,9 @@ def test_the_reference_fix_is_solved_and_no_change_is_not(sandbox):
         shutil.copytree(bundled("tasks") / task, f"tasks/{task}")
     done = vulnmark("repair", "benchmark", *BASELINES, "--sandbox", sandbox)
     assert verdicts() == expected(TASK_ID, *DEMO_TASKS), done.stderr
-    assert {json.loads(path.read_text())["sandbox"] for path in Path("results").glob("*.json")} == {sandbox}
+    results = [json.loads(path.read_text()) for path in Path("results").glob("*.json")]
+    ways = {(each["sandbox"], each["graded_by"]) for each in results}
+    assert ways == {(sandbox, "probe"), (sandbox, "tests")}
 
 
 def test_a_task_with_a_dockerfile_goes_to_docker_and_spares_the_others():

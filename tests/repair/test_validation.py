@@ -6,12 +6,9 @@ import re
 
 import pytest
 
-from tests.support.repair import edit_json, repair
+from tests.support.repair import edit_json, grader_of, repair
 from tests.support.toy_task import FIXED_ENDING, PROBE_FILES, SOURCE, TASK_FILES, TASK_ID, write_files
-from vulnmark.repair.validation import PHASES, validate_task
-from vulnmark.sandbox.choose import SandboxChoice
-from vulnmark.tasks.build import open_builder
-from vulnmark.tasks.task import load_task
+from vulnmark.repair.validation import PHASES, run_phase
 
 FAIR = "    if posixpath.commonpath([root, path]) != root:\n        raise ValueError(name)\n    return path\n"
 INCOMPLETE = FIXED_ENDING.replace(' + "/"', "")
@@ -26,15 +23,8 @@ def store(toy, **fixes):
 
 
 def phase(toy, name):
-    async def run_up_to_it():
-        task = load_task(toy)
-        async with open_builder(SandboxChoice("auto"), [task]) as builder:
-            async for result in validate_task(builder, task, strict=False):
-                if result.phase == name:
-                    return result.status, result.detail
-        return None
-
-    return asyncio.run(run_up_to_it())
+    result = asyncio.run(run_phase(grader_of(toy), name))
+    return result.status, result.detail
 
 
 def row(ran):

@@ -68,10 +68,14 @@ TASK_FILES = {
 [ -d "$REPO_DIR" ] || git clone --quiet "$TASK_DIR/repo.bundle" "$REPO_DIR"
 cd "$REPO_DIR"
 git checkout --quiet {fixed}^
-uv pip install --quiet pytest
+# The build compiles what pytest imports, and all the rest would double its time.
+UV_COMPILE_BYTECODE=0 uv pip install --quiet pytest
+# Collecting garbage would take a third of each run.
+site=$(echo /opt/env/lib/*/site-packages)
+echo 'import atexit, gc; gc.disable(); atexit.register(gc.freeze)' >"$site/no_gc.pth"
 """,
     "run_tests.sh": """cp "$TASK_DIR/test_security.py" tests/test_security.py
-python -m pytest tests/test_security.py -v
+python -m pytest tests/test_security.py -v --tb=line -p no:unraisableexception
 """,
     "test_security.py": """import pytest
 from shelf import locate

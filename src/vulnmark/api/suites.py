@@ -12,7 +12,6 @@ from vulnmark.limits import SUITE_BYTES
 from vulnmark.review import validation
 from vulnmark.review.builders.cases import AssumptionChoice, WrittenSuites, write_suites
 from vulnmark.review.builders.datasets import CREDITS, Language, read_dataset
-from vulnmark.review.builders.history.pairs import read_history
 from vulnmark.review.builders.kev import read_samples
 from vulnmark.review.results.outputs import manifest_path
 from vulnmark.review.scanners.export import export_cases
@@ -97,6 +96,9 @@ def import_suite(
 def _import_history(
     folder: Path, commits: Sequence[str], cwes: Sequence[str], target: Path, assumption: AssumptionChoice
 ) -> WrittenSuites:
+    # It brings the ecosystems and the sandboxes with it, which the other commands here do not need.
+    from vulnmark.review.builders.history.pairs import read_history
+
     selection = read_history(folder, commits, cwes)
     if not selection.cases:
         reasons = "".join(f"\n  {some(names)}: {reason}" for reason, names in selection.left_out.items())

@@ -71,11 +71,16 @@ async def _each_phase(
             notify(f"{task.id}: stored fixes/{path.name} from its tree")
         grader = await open_grader(built, must_be_sound=False)
         yield PhaseResult(phase, "pass")
-        checks = (_vulnerable, _fixed, _regression, _fair, _strict, _forged, _collateral, _prompts)
-        for phase, check in zip(PHASES[1:], checks, strict=True):
-            yield PhaseResult(phase, *await check(grader))
+        for phase in PHASES[1:]:
+            yield await run_phase(grader, phase)
     except VulnmarkError as error:
         yield PhaseResult(phase, "fail", str(error))
+
+
+async def run_phase(grader: Grader, phase: str) -> PhaseResult:
+    """Any phase after `build`."""
+    checks = (_vulnerable, _fixed, _regression, _fair, _strict, _forged, _collateral, _prompts)
+    return PhaseResult(phase, *await checks[PHASES.index(phase) - 1](grader))
 
 
 async def _vulnerable(grader: Grader) -> tuple[Mark, str]:

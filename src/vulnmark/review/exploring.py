@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from vulnmark.agents.reading_tools import ReadingTools
-from vulnmark.agents.tool_loop import ToolLoop, cost_of, turns_of
 from vulnmark.agents.transcript import Transcript, Turn
 from vulnmark.durable import set_aside_path
 from vulnmark.errors import VulnmarkError
@@ -63,6 +61,10 @@ class Explorations:
 
     async def explore(self, question: Question, prompt: str, model: Model) -> tuple[Reply, list[Turn]]:
         """The last reply, with a call that sums up all the turns."""
+        # The tools bring the tasks and the sandboxes with them, which no other review needs.
+        from vulnmark.agents.reading_tools import ReadingTools
+        from vulnmark.agents.tool_loop import ToolLoop, cost_of, turns_of
+
         case, contestant = self._plan.cases[question.case_index], question.contestant
         assert case.repository
         files = await asyncio.to_thread(files_of, case, self._plan.files)
@@ -76,7 +78,8 @@ class Explorations:
             if len(transcript.messages) % 2 and transcript.replies[-1].call.stop == "context_overflow":
                 transcript.messages.pop()
             await loop.converse(prompt + _TURNS.format(max_turns=turns), transcript)
-        call = _summed([reply.call for reply in transcript.replies])
+        calls = [reply.call for reply in transcript.replies]
+        call = _summed(calls, cost_of(calls))
         return Reply(text=transcript.replies[-1].text, call=call), turns_of(transcript)
 
     def forget(self, question: Question) -> None:
@@ -91,11 +94,11 @@ class Explorations:
         return self._folder / self._plan.answer_key(*question[1:])
 
 
-def _summed(calls: Sequence[Call]) -> Call:
+def _summed(calls: Sequence[Call], cost_usd: float | None) -> Call:
     def total(name: str) -> int | None:
         known = [count for call in calls if (count := getattr(call.usage, name)) is not None]
         return sum(known) if known else None
 
     usage = Usage(**{name: total(name) for name in Usage.model_fields})
     seconds = round(sum(call.latency_s for call in calls), 3)
-    return calls[-1].model_copy(update={"usage": usage, "cost_usd": cost_of(calls), "latency_s": seconds})
+    return calls[-1].model_copy(update={"usage": usage, "cost_usd": cost_usd, "latency_s": seconds})

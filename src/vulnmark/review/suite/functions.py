@@ -2,16 +2,21 @@
 
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-from vulnmark.tasks.ecosystems.contract import Function
-from vulnmark.tasks.ecosystems.registry import syntax_of
+if TYPE_CHECKING:
+    from vulnmark.tasks.ecosystems.contract import Function
 
 _NAME = re.compile(r"(?!anonymous__)[\w$~]+(?:\.[\w$~]+)*")
 
 
 @lru_cache(maxsize=64)
-def functions_of(path: str, source: str) -> list[Function]:
+def functions_of(path: str, source: str) -> "list[Function]":
     """The outermost ones. One with no name, such as a route's handler, has an empty name."""
+    # Most runs outline nothing, and the ecosystems are slow to import.
+    from vulnmark.tasks.ecosystems.contract import Function
+    from vulnmark.tasks.ecosystems.registry import syntax_of
+
     if (syntax := syntax_of(path)) and (functions := syntax.functions_in(source.encode())):
         return functions
     from lizard import analyze_file

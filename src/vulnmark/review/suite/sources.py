@@ -11,10 +11,7 @@ from vulnmark.limits import CODE_FILE_BYTES
 from vulnmark.review.suite.code_files import CodeFiles
 from vulnmark.review.suite.format import Case, Repository
 from vulnmark.review.suite.redaction import redact_code
-from vulnmark.sandbox.local import cache_folder
-from vulnmark.tasks.ecosystems.registry import ECOSYSTEMS
 from vulnmark.tasks.meta import Release
-from vulnmark.tasks.releases import archive_path, read_archive
 from vulnmark.tasks.secret_files import is_secret_file
 
 _WITHHELD = re.compile(
@@ -51,6 +48,11 @@ def files_of(case: Case, files: CodeFiles) -> dict[str, bytes]:
 
 
 def archive_of(repository: Repository, files: CodeFiles) -> Path:
+    # Most suites open no repository, and the ecosystems are slow to import.
+    from vulnmark.sandbox.local import cache_folder
+    from vulnmark.tasks.ecosystems.registry import ECOSYSTEMS
+    from vulnmark.tasks.releases import archive_path
+
     if repository.archive:
         return files.locate(repository.archive)
     if not (ecosystem := ECOSYSTEMS.get(repository.language.lower())):
@@ -70,6 +72,8 @@ def _opened(archive: Path) -> Mapping[str, bytes]:
 
 @lru_cache(maxsize=16)
 def _read(archive: Path, modified: int) -> Mapping[str, bytes]:
+    from vulnmark.tasks.releases import read_archive
+
     return {
         path: redact_code(source_text(content)).encode()
         for path, content in read_archive(archive).items()

@@ -22,7 +22,10 @@ from .calls import SERVER, ProbeFailed, Raised
 MESSAGE_CHARACTERS = 2000
 LONGEST_ID = 60
 # tmpdir names its folders after the check, which would tell the patch what is expected.
-UNUSED_PLUGINS = ("tmpdir", "cacheprovider", "stepwise", "faulthandler", "logging", "junitxml", "doctest")
+UNUSED_PLUGINS = (
+    *("tmpdir", "cacheprovider", "stepwise", "faulthandler", "logging", "junitxml", "doctest"),
+    *("unraisableexception", "threadexception"),
+)
 VERDICTS = (AssertionError, Raised, ProbeFailed, pytest.fail.Exception, pytest.skip.Exception)
 
 

@@ -6,6 +6,7 @@ The patch runs later, in the same sandbox and as the same user. It can write whe
 from __future__ import annotations
 
 import ctypes
+import gc
 import json
 import os
 import signal
@@ -70,8 +71,12 @@ def main() -> NoReturn:
     sys.path.append(f"{prefix}/lib/python{major}.{minor}/site-packages")
     sys.path += site.getsitepackages([prefix, sys.base_prefix])
     try:
+        # Looking for garbage among pytest's own objects would take a fifth of a short run.
+        gc.disable()
         from .plugin import run_checks
 
+        gc.freeze()
+        gc.enable()
         all_passed = run_checks(checks, send, close_imports)
     except Exception:
         send("crashed", text=traceback.format_exc(-3))

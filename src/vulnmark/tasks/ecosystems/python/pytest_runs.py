@@ -23,6 +23,11 @@ _SETTINGS_ANYWHERE = (
 )
 _TEST_FILES = ("test_*.py", "*_test.py")
 _USUAL_TEST_FOLDERS = ("test", "tests", "testing")
+# As `python -m pytest`, but with no search for garbage among pytest's own objects, a third of a short run.
+_START = (
+    "import gc, os, runpy, sys; sys.path[0] = os.getcwd(); gc.disable(); import pytest; gc.freeze(); "
+    "gc.enable(); runpy.run_module('pytest', run_name='__main__', alter_sys=True)"
+)
 # A test that is reported twice keeps its worse outcome.
 _WORST_LAST = ("passed", "xpassed", "xfailed", "skipped", "failed", "error")
 
@@ -61,7 +66,7 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 def command(meta: TaskMeta, facts: BuildFacts, selection: Sequence[str], purpose: Purpose) -> Command:
     path = f"{posixpath.dirname(facts.program)}:{BASE_ENV['PATH']}"
     env = {"PATH": path, "PYTEST_PLUGINS": "vulnmark_report", "VULNMARK_MODE": purpose}
-    return Command([facts.program, "-m", "pytest", *pytest_arguments(meta, selection)], env=env)
+    return Command([facts.program, "-c", _START, *pytest_arguments(meta, selection)], env=env)
 
 
 def pytest_arguments(meta: TaskMeta, selection: Sequence[str]) -> list[str]:
