@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import COMMAND, vulnmark
+from tests.support.cli import COMMAND, in_process, vulnmark
 from tests.support.provider_server import KEYS, Failure, ProviderServer
 from tests.support.review import (
     FINDING,
@@ -52,8 +52,8 @@ def stall(server):
     released.set()
 
 
-def run(server, *arguments):
-    return vulnmark("run", "suite.yml", "-m", "acme/model", *arguments, env=server.env)
+def run(server, *arguments, start=in_process):
+    return start("run", "suite.yml", "-m", "acme/model", *arguments, env=server.env)
 
 
 def calls(server):
@@ -78,12 +78,12 @@ def test_flags_reach_the_provider_and_paths_may_have_spaces_and_accents(server):
 def test_a_console_that_cannot_show_a_name_gets_it_escaped(server):
     suite_of(1, name="été")
     server.env["PYTHONIOENCODING"] = "ascii"
-    assert "\\xe9t\\xe9\nacme/model: 1/1" in run(server).stdout
+    assert "\\xe9t\\xe9\nacme/model: 1/1" in run(server, start=vulnmark).stdout
 
 
 def test_a_run_in_which_nothing_completed_exits_with_1(server):
     server.script = lambda seen: Failure(500)
-    result = run(server, "--retries", "0")
+    result = run(server, "--retries", "0", start=vulnmark)
     assert result.returncode == 1
     assert "0/0 completed passed (n/a), 4 error(s)" in result.stdout
 
@@ -141,7 +141,7 @@ def test_a_key_is_read_from_an_env_file_with_a_bom_export_and_a_comment(server):
 def test_a_dry_run_counts_the_missing_calls_and_needs_no_key(server, tmp_path):
     run(server, "--limit", "1")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-    result = vulnmark("run", "suite.yml", "-m", "acme/model", "-m", "openai:gpt-4o", *JUDGE, "--dry-run")
+    result = in_process("run", "suite.yml", "-m", "acme/model", "-m", "openai:gpt-4o", *JUDGE, "--dry-run")
     assert "| Review 1" in result.stdout
     assert "acme/model: 3 call(s), about 6 tokens in, price unknown" in result.stdout
     assert "openai:gpt-4o: 4 call(s), about 8 tokens in, about $0.02" in result.stdout
@@ -226,6 +226,6 @@ def test_an_output_folder_that_cannot_be_made_is_refused_before_paying(server):
 
 
 def test_the_example_is_found_outside_a_clone():
-    assert vulnmark("validate", "examples/basic.yml").returncode == 0
-    assert vulnmark("run", "examples/basic.yml", "-m", "baseline:always-safe").returncode == 0
+    assert in_process("validate", "examples/basic.yml").returncode == 0
+    assert in_process("run", "examples/basic.yml", "-m", "baseline:always-safe").returncode == 0
     assert set(statuses(Path("results/basic.jsonl"))) == {"completed"}

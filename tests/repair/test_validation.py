@@ -91,8 +91,7 @@ def test_unsound_security_tests_fail(toy, hidden_test, name, detail):
 
 
 def test_regression_tests_that_do_not_pass_fail(toy):
-    meta = json.loads((toy / "meta.json").read_text()) | {"regression": ["-k", "already_fails"]}
-    (toy / "meta.json").write_text(json.dumps(meta))
+    edit_json(toy / "meta.json", suite=["-k", "already_fails"])
     status, said = phase(toy, "regression")
     assert (status, "test_already_fails failed" in said) == ("fail", True)
 

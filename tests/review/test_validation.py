@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.cli import vulnmark
+from tests.support.cli import in_process
 from tests.support.review import RUBRIC, case, suite_of, write
 from vulnmark.files import bundled
 from vulnmark.review.validation import validate_suites
@@ -69,8 +69,8 @@ def test_the_example_suite_is_clean():
 
 def test_errors_exit_with_1_and_warnings_alone_with_0():
     suite_of([case("a", metadata={"rubric_quality": "weak"})])
-    assert vulnmark("validate", "suite.yml").returncode == 0
-    result = vulnmark("validate", suite_of([case("a"), case("a")]), "gone.yml")
+    assert in_process("validate", "suite.yml").returncode == 0
+    result = in_process("validate", suite_of([case("a"), case("a")]), "gone.yml")
     assert (result.returncode, result.stdout.splitlines()) == (
         1,
         [

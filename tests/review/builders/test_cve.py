@@ -3,7 +3,7 @@ from pathlib import Path
 
 from tests.review.builders.generated import finding, passes, prompts
 from tests.support import toy_task
-from tests.support.cli import vulnmark
+from tests.support.cli import in_process
 from vulnmark.review.builders.cve.sources import TaskSource
 from vulnmark.review.builders.cve.suites import write_cve_suites
 from vulnmark.review.suite.format import load_suite
@@ -24,7 +24,7 @@ NOTES = {
 def test_a_task_from_elsewhere_gives_a_pair_under_both_assumptions():
     toy_task.make_toy_task("tasks")
 
-    result = vulnmark("cve-suite")
+    result = in_process("cve-suite")
 
     assert result.returncode == 0, result.stderr
     assert list(validate_suites(SUITES)) == []
@@ -42,7 +42,7 @@ def test_a_task_from_elsewhere_gives_a_pair_under_both_assumptions():
     assert toy_task.TASK_ID not in vulnerable.rubric.notes
     assert "this flaw is gone: path traversal" in fixed.rubric.notes
 
-    vulnmark("run", SUITES[0], "-m", "baseline:always-safe")
+    in_process("run", SUITES[0], "-m", "baseline:always-safe")
     record = json.loads(Path("results/cve-may-be-safe.jsonl").read_text().splitlines()[0])
     assert record["metadata"]["task_id"] == record["metadata"]["pair_id"] == toy_task.TASK_ID
 
@@ -50,7 +50,7 @@ def test_a_task_from_elsewhere_gives_a_pair_under_both_assumptions():
 def test_review_notes_give_the_rubric_and_can_exclude_the_control():
     toy_task.make_toy_task("tasks", review=NOTES | {"control_excluded": "links are followed"})
 
-    result = vulnmark("cve-suite", "--prompt-assumption", "may-be-safe", "-o", "one.yml")
+    result = in_process("cve-suite", "--prompt-assumption", "may-be-safe", "-o", "one.yml")
 
     suite = load_suite("one.yml")
     (case,) = suite.cases
@@ -65,7 +65,7 @@ def test_a_task_that_does_not_build_is_reported_and_spares_the_rest():
     toy_task.make_toy_task("tasks")
     toy_task.make_toy_task("tasks", "BROKEN", {"setup.sh": "exit 3\n"})
 
-    result = vulnmark("cve-suite")
+    result = in_process("cve-suite")
 
     assert result.returncode == 1
     assert "BROKEN" in result.stderr
