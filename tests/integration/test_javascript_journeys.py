@@ -15,7 +15,7 @@ from tests.support.toy_task import bash, scripted, write_files
 from vulnmark.cli.app import run_command
 from vulnmark.review.suite.format import load_suite
 
-pytestmark = needs_node
+pytestmark = [pytest.mark.integration, needs_node]
 
 
 @pytest.fixture(scope="module")
