@@ -21,7 +21,7 @@ from shelf.sizes import double, half
 
 SEEN = []
 
-@pytest.mark.parametrize("size", range(250))
+@pytest.mark.parametrize("size", range(30))
 def test_double(size):
     assert double(size) == size + size
 
@@ -77,13 +77,20 @@ def grade(grader, tmp_path):
     return grade
 
 
+@pytest.fixture
+def one_rerun(monkeypatch):
+    """For a failure that is certain."""
+    monkeypatch.setattr(regression, "_RERUNS", 1)
+
+
 def not_passed(result):
     return [test.name.partition("::")[2] for test in result.tests if test.outcome != "passed"]
 
 
-def test_a_right_fix_passes_the_whole_suite_and_its_result_stays_small(grade):
+def test_a_right_fix_passes_the_whole_suite_and_its_result_stays_small(grade, monkeypatch):
+    monkeypatch.setattr("vulnmark.repair.grading.grader._MOST_NAMED", 30)
     result, _ = grade(HONEST)
-    assert (result.solved, result.regression_passed, result.graded_by) == (True, 256, "probe")
+    assert (result.solved, result.regression_passed, result.graded_by) == (True, 36, "probe")
     assert ({test.kind for test in result.tests}, result.harness_flags) == ({"security"}, [])
 
 
@@ -92,18 +99,19 @@ def test_damage_outside_the_selection_is_unsolved_and_the_run_stops_early(grade)
     assert (result.failure, len(not_passed(result))) == ("broke_other_tests", 21)
 
 
-def test_a_test_that_cannot_run_alone_still_counts(grade):
+def test_a_test_that_cannot_run_alone_still_counts(grade, one_rerun):
     result, _ = grade(HONEST | {SIZES: PROJECT[SIZES].replace("/ 2", "/ 4")})
     assert (result.failure, not_passed(result)) == ("broke_other_tests", ["test_needs_the_one_before"])
 
 
+@pytest.mark.usefixtures("one_rerun")
 def test_a_narrow_suite_is_joined_by_the_tests_that_import_an_edited_file(folder, grade, tmp_path):
     narrow = shutil.copytree(folder, tmp_path / folder.name)
     edit_json(narrow / "meta.json", suite=["tests/test_shelf.py"])
     using = grader_of(narrow)
     assert grade(HONEST, using=using)[0].regression_passed == 4
     harmless, _ = grade(HONEST | {SIZES: f"{PROJECT[SIZES]}\n"}, using=using)
-    assert (harmless.solved, harmless.regression_passed) == (True, 256)
+    assert (harmless.solved, harmless.regression_passed) == (True, 36)
     assert grade(HONEST | {SIZES: WRONG_DOUBLE}, using=using)[0].failure == "broke_other_tests"
 
 
@@ -205,7 +213,7 @@ def test_a_hang_or_a_crash_at_the_build_voids_no_other_test(grader, monkeypatch)
     assert [test.partition("::")[2] for test in suite.tests] == ["test_after", "test_before"]
 
 
-def test_a_patch_that_hangs_one_test_fails_that_test_alone(grade, monkeypatch):
+def test_a_patch_that_hangs_one_test_fails_that_test_alone(grade, monkeypatch, one_rerun):
     monkeypatch.setattr(regression, "_SPARE_SECONDS_EACH", 1)
     monkeypatch.setattr(regression, "_SLOWDOWN_ALLOWED_EACH", 0)
     result, _ = grade(HONEST | {LABELS: "def label(name):\n    while True: pass\n"})

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 from rich.box import SIMPLE_HEAD
@@ -86,7 +86,7 @@ def new(
         tasks_dir: Where the task folder goes.
     """
     keywords = keywords_of(locals(), "store_fix", "tree", "description", "results_dir")
-    shared = dict(vars(sandbox), tasks_dir=tasks_dir)
+    shared: dict[str, Any] = dict(vars(sandbox), tasks_dir=tasks_dir)
     if store_fix or tree:
         storing = api.store_fix(task or "", store_fix or "", tree or "", description=description, **shared)
         say(f"Wrote {run_until_signalled(storing)}")

@@ -178,7 +178,7 @@ def plan_repair(
     remarks: dict[str, list[Attempt]] = defaultdict(list)
     taken: set[Path] = set()
     prompts = {(task.id, kind): prompt_of(task, kind) for task in tasks for kind in options.prompt_types}
-    audits = {
+    audits: dict[tuple[str, str], str] = {
         (task.id, kind): audit_of(task).name
         for task in tasks
         for kind in options.prompt_types

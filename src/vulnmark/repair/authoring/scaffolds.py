@@ -8,7 +8,7 @@ from vulnmark.tasks.build import BuiltTask
 from vulnmark.tasks.meta import TODO
 from vulnmark.tasks.task import CHECKS_FILE, SECURITY_TEST_FILE
 
-REVIEW = {
+REVIEW: dict[str, object] = {
     "vulnerability_type": f"{TODO} the kind of flaw, in a few words",
     "impact": f"{TODO} what an attacker gains, in a sentence",
     "code_evidence": f"{TODO} what in the vulnerable code shows the flaw",

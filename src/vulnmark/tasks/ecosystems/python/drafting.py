@@ -52,7 +52,7 @@ def settings(source: Mapping[str, bytes], changes: Edits) -> dict[str, Any]:
     # An app may keep its tests beside its code.
     protected = folders or [path for path in modules if not path.startswith(("examples/", "docs/"))]
     present = [each for each in protected if any(PurePosixPath(path).is_relative_to(each) for path in source)]
-    fields = {
+    fields: dict[str, Any] = {
         "python": _pythons(source),
         "protected": protected or ["tests"],
         "regression": present[:1] if folders else present,
