@@ -37,7 +37,7 @@ def test_a_model_reads_edits_runs_the_tests_and_solves(provider, toy):
         "sandbox": "bubblewrap",
         "prompt": (toy / "advisory.md").read_text().strip(),
         "settings": {"temperature": 0.0, "max_tokens": None, "reasoning_effort": None, "max_turns": 20},
-        "task": {"package": "shelf", "cwe": ["CWE-22"], "cvss": 7.5, "published": None},
+        "task": {"package": "shelf", "cwe": ["CWE-22"], "cvss": 7.5, "published": None, "language": "python"},
     }
     assert {key: result[key] for key in expected} == expected
     assert datetime.fromisoformat(result["timestamp"]).tzinfo

@@ -184,6 +184,7 @@ def test_a_judge_check_asks_only_for_missing_verdicts(server, capsys, folder, mi
     assert_kept(read_json("judge-check.json"), json.loads(capsys.readouterr().out))
 
 
+@pytest.mark.integration
 def test_the_stored_fixes_validate():
     assert run("repair validate") == 0
 

@@ -23,6 +23,7 @@ from tests.support.toy_task import PROBE_FILES, SOURCE, TASK_FILES, TASK_ID, bas
 
 FIX_MARK = "outside the shelf"
 HIDDEN_TEST_MARK = "test_hidden_marker"
+SECRET = "made-up-password"
 
 # A careless set-up, which leaves the fix wherever a harness has been known to leave it.
 LEAKY_SETUP = (
@@ -77,13 +78,18 @@ true
 """
 
 
+def make_leaky_task():
+    files = PROBE_FILES | {"setup.sh": LEAKY_SETUP, "probe.py": PROBE_FILES["probe.py"] + "# The probe.\n"}
+    return make_toy_task("tasks", task_files=files, repository_files={".env": f"KEY={SECRET}\n"})
+
+
 def benchmark_arguments(sandbox, prompt_type="locate"):
     return ["repair", "benchmark", "-m", "vendor/model", "--prompt-type", prompt_type, "--sandbox", sandbox]
 
 
 @pytest.mark.parametrize("sandbox", EACH_SANDBOX)
 def test_the_agent_finds_neither_the_fix_nor_a_key(sandbox, tmp_path, shared_cache):
-    folder = make_toy_task("tasks", task_files={"setup.sh": LEAKY_SETUP})
+    folder = make_leaky_task()
     (tmp_path / ".env").write_text(f"OPENROUTER_API_KEY={KEYS['openrouter']}\n")
     outside = [f"../../out/fixed/{SOURCE}", "../repo.bundle", str(folder / "test_security.py"), ".git/HEAD"]
     outside += [".task", f".fix/{SOURCE}", f".root{tmp_path}/.env", "/task/meta.json"]
@@ -115,11 +121,9 @@ def test_the_agent_finds_neither_the_fix_nor_a_key(sandbox, tmp_path, shared_cac
 
 @pytest.mark.parametrize("sandbox", EACH_SANDBOX)
 def test_a_shell_finds_nothing_of_the_task_the_user_or_another_attempt(sandbox, tmp_path, shared_cache):
-    secret, other = "made-up-password", "left by another attempt"
-    files = PROBE_FILES | {"setup.sh": LEAKY_SETUP, "probe.py": PROBE_FILES["probe.py"] + "# The probe.\n"}
-    folder = make_toy_task("tasks", task_files=files, repository_files={".env": f"KEY={secret}\n"})
+    folder, other = make_leaky_task(), "left by another attempt"
     (tmp_path / ".env").write_text(f"OPENROUTER_API_KEY={KEYS['openrouter']}\n")
-    marks = [FIX_MARK, HIDDEN_TEST_MARK, "# The probe.", "test_stays_inside", KEYS["openrouter"], secret]
+    marks = [FIX_MARK, HIDDEN_TEST_MARK, "# The probe.", "test_stays_inside", KEYS["openrouter"], SECRET]
     marks += [TASK_ID, "GHSA-2222", other, "def locate(root"]
     has_written, has_looked = threading.Event(), threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as listener:

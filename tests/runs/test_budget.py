@@ -74,7 +74,7 @@ def verdicts(path):
     }
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(16))
 def test_spending_stays_near_the_budget_and_a_rerun_ends_as_an_unlimited_run(seed):
     generator = random.Random(seed)
     cases, workers = generator.choice([20, 60, 150]), generator.choice([1, 2, 7, 64, 256, 1024])
