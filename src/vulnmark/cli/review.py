@@ -54,8 +54,8 @@ def run(
     Args:
         suites: Suite files in YAML.
         model: vendor/model (OpenRouter), openai:NAME, anthropic:NAME, poolside:NAME, local:NAME,
-            baseline:bandit, baseline:shotgun, baseline:always-safe or baseline:always-vulnerable.
-            Repeatable.
+            sarif:FILE, baseline:bandit, baseline:shotgun, baseline:always-safe or
+            baseline:always-vulnerable. Repeatable.
         output: The result file, once for each suite. The default is results/STEM.jsonl.
         limit: Run only this many cases from the start of each suite.
         repeats: Ask each case this many times.

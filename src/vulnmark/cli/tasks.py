@@ -103,7 +103,7 @@ def validate(
     Example: `vulnmark repair validate --strict --task CVE-2025-27516`
 
     Args:
-        strict: Fail on a warning too, such as a prompt that gives away too much.
+        strict: Also require a fair fix, and fail on a warning, such as a prompt that says too much.
         skip_build: Use only environments that are already built. A task that has none fails.
         workers: How many tasks to validate at once.
     """

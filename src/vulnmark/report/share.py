@@ -62,10 +62,10 @@ _SAID = {
     "unverified": "The patches of {} that did not apply, or were audits and may mend unknown flaws.",
     "trimmed": "Edits to tests, and new notes and hidden files, in the patches of {}.",
 }
-_ALWAYS_SAID = [
-    "System prompts, and the folders in local paths.",
-    "Kept: the names of contestants, suites, cases and tasks, with their grades, settings, dates and costs.",
-]
+_ALWAYS_SAID = (
+    "System prompts, and the folders in local paths. The names of contestants, suites, cases and tasks stay, "
+    "with their grades, settings, dates and costs."
+)
 
 
 def write_shared(results: Results, folder: Path, cutoff: date | None) -> list[str]:
@@ -121,7 +121,7 @@ class _Sharer:
             for key, sentence in _SAID.items()
             if self._counts[key]
         ]
-        return [*said, *_ALWAYS_SAID]
+        return [*said, _ALWAYS_SAID]
 
     def files(self) -> Iterator[tuple[str, str]]:
         yield from self._review_files()

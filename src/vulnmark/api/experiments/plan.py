@@ -25,6 +25,7 @@ from vulnmark.models.routing import split_spec
 from vulnmark.repair.plan import RepairOptions, RepairPlan, plan_repair
 from vulnmark.review.baselines.models import REVIEW_BASELINES
 from vulnmark.review.plan import ReviewOptions, SuitePlan, plan_run
+from vulnmark.review.scanners.models import SARIF, is_sarif, takes_prompts
 from vulnmark.review.suite.format import SCOPES, Scope
 from vulnmark.runs.contestants import Contestant, contestants_of, labels
 from vulnmark.runs.options import RunOptions, check_count, check_rate, one_of
@@ -113,7 +114,8 @@ class Experiment:
 
     def _models(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         for index, entry in enumerate(self.file.keys.contestants):
-            yield ("contestants", index, "model"), entry.model
+            if not is_sarif(entry.model):
+                yield ("contestants", index, "model"), entry.model
         if judge := self.review_options.judge_model:
             yield ("review", "judge_model"), judge
 
@@ -168,15 +170,18 @@ class Experiment:
         keys = self.file.keys
         settings = replace(self.options, **entry.given(*_SETTINGS)).settings
         prompt = entry.system_prompt or keys.system_prompt
-        [contestant] = contestants_of(entry.model, settings, entry.name, prompt and self.file.beside(prompt))
+        model = entry.model
+        if is_sarif(model):
+            model = f"{SARIF}{self.file.beside(model.removeprefix(SARIF).strip())}"
+        [contestant] = contestants_of(model, settings, entry.name, prompt and self.file.beside(prompt))
         agent = AgentOptions(**self._agent_keys(keys.repair or RepairSection()) | self._agent_keys(entry))
         agent.check_limits()
         places = []
         # Review has no agent, so a row under this one's name would be false.
-        has_own_agent = (entry.agent or TOOL_AGENT).lower() != TOOL_AGENT and not is_baseline(entry.model)
-        if keys.review and entry.model not in BASELINE_AGENTS and not has_own_agent:
+        has_own_agent = (entry.agent or TOOL_AGENT).lower() != TOOL_AGENT and takes_prompts(model)
+        if keys.review and model not in BASELINE_AGENTS and not has_own_agent:
             places.append((self.reviewers, contestant))
-        if keys.repair and entry.model not in REVIEW_BASELINES:
+        if keys.repair and model not in REVIEW_BASELINES and not is_sarif(model):
             places.append((self.repairers, for_repair(contestant, agent)))
             self._repair_entries.append((index, places[-1][1]))
         if has_own_agent and not places:
@@ -186,7 +191,7 @@ class Experiment:
         new = [(track, each) for track, each in places if each.identity not in labels(track)]
         if not new:
             raise VulnmarkError("this contestant has the model and settings of an earlier one. Use repeats.")
-        if not is_baseline(entry.model) and contestant.identity not in labels(self.rememberers):
+        if takes_prompts(model) and contestant.identity not in labels(self.rememberers):
             self.rememberers.append(contestant)
         for track, each in new:
             track.append(each)

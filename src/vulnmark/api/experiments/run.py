@@ -15,10 +15,10 @@ from vulnmark.durable import exclusive
 from vulnmark.errors import VulnmarkError
 from vulnmark.files import StrPath, example_or_own
 from vulnmark.models.messages import Model
-from vulnmark.models.names import is_baseline
 from vulnmark.repair.benchmark import open_benchmark
 from vulnmark.review.baselines.models import REVIEW_BASELINES
 from vulnmark.review.runner import open_suites
+from vulnmark.review.scanners.models import takes_prompts
 from vulnmark.runs.forecast import Forecast
 from vulnmark.runs.options import check_rate
 from vulnmark.runs.progress import LOG_ONLY, Progress
@@ -109,8 +109,8 @@ def _gate(
     if not any(tally.completed for each in tallies.values() for tally in each.values()):
         return ["Nothing was completed."]
     contestants = [*experiment.reviewers, *experiment.repairers]
-    floors = {each.name or each.model for each in contestants if is_baseline(each.model)}
-    if all(is_baseline(each.model) for each in contestants):
+    floors = {each.name or each.model for each in contestants if not takes_prompts(each.model)}
+    if not any(takes_prompts(each.model) for each in contestants):
         floors = set()
     gated = {
         where: {label: each[label] for label in each if label not in floors}

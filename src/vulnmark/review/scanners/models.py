@@ -19,7 +19,7 @@ from vulnmark.review.scanners.sarif_file import SarifFile
 from vulnmark.review.suite.code_files import CodeFiles
 from vulnmark.review.suite.format import Case, Suite
 
-_SARIF = "sarif:"
+SARIF = "sarif:"
 _BANDIT = "baseline:bandit"
 # Bandit reads one file at a time, so more threads would only wait, and keep other work from the shared pool.
 _SCANNING = ThreadPoolExecutor(1)
@@ -38,7 +38,7 @@ class CaseScanner:
 
 
 def is_sarif(model: str) -> bool:
-    return model.startswith(_SARIF)
+    return model.startswith(SARIF)
 
 
 def takes_prompts(model: str) -> bool:
@@ -53,7 +53,7 @@ def scanners_for(
     scanners, notices = {}, list[str]()
     for model in dict.fromkeys(models):
         if is_sarif(model):
-            if not (name := model.removeprefix(_SARIF).strip()):
+            if not (name := model.removeprefix(SARIF).strip()):
                 raise UsageError("sarif: needs a file, as in -m sarif:semgrep.sarif")
             sarif, folders = SarifFile(Path(name).expanduser()), folders_of(suite, files)
             notices += [f"{model}: {notice}" for notice in sarif.notices(folders)]
