@@ -139,7 +139,7 @@ def test_a_shell_finds_nothing_of_the_task_the_user_or_another_attempt(sandbox, 
             if seen.model == "vendor/other":
                 if seen.turn:
                     has_written.set()
-                    has_looked.wait(100)
+                    assert has_looked.wait(100)
                 return scripted([bash(f"echo {other} | tee left /tmp/left /dev/shm/left ~/left")])(seen)
             if seen.turn:
                 has_looked.set()
@@ -147,21 +147,14 @@ def test_a_shell_finds_nothing_of_the_task_the_user_or_another_attempt(sandbox, 
             return scripted([bash(look)])(seen)
 
         with ProviderServer(script) as server:
-            arguments = [
-                *benchmark_arguments(sandbox, "audit"),
-                "-m",
-                "vendor/other",
-                "--agent",
-                "shell",
-                "--workers",
-                "2",
-            ]
-            done = vulnmark(*arguments, env=server.env)
+            flags = ["-m", "vendor/other", "--agent", "shell", "--workers=2", "--provider-concurrency=2"]
+            done = vulnmark(*benchmark_arguments(sandbox, "audit"), *flags, env=server.env)
     assert done.returncode == 0, done.stderr
     [path] = (tmp_path / "results").glob("*model*.json")
     [call] = json.loads(path.read_text())["turns"][0]["tool_calls_and_results"]
     assert call["result"] == "found def locate(root\n[Exit code 0.]"
     assert TASK_ID not in json.dumps([request.body for request in server.requests])
+    assert len(server.requests) == 4, "a request was sent again, so the attempts did not take turns"
 
 
 @pytest.mark.parametrize("sandbox", EACH_SANDBOX)
