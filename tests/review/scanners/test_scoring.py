@@ -211,8 +211,6 @@ def test_a_suite_with_text_scorers_takes_scanners_too():
 
 def test_a_scanner_takes_part_in_an_experiment(pair):
     write_sarif(run([result(pair[0])]))
-    text = (
-        f"contestants: ['{MODEL}']\nreview: {{suites: [suite.yml]}}\nfail_under: 1\n"
-    )
+    text = f"contestants: ['{MODEL}']\nreview: {{suites: [suite.yml]}}\nfail_under: 1\n"
     assert run_command(["eval", str(write("scan.yml", text))]) == 0
     assert outcomes(records("results/scan/suite.jsonl")) == [1, None]
