@@ -1,12 +1,15 @@
 """A right fix to a real package is unsolved if it breaks something that has nothing to do with the flaw."""
 
+import asyncio
 from pathlib import Path
 
 import pytest
 
 from tests.support.repair import grader_of, repair, saved
 from vulnmark.files import bundled
+from vulnmark.review.builders.cve.sources import source_from_releases
 from vulnmark.tasks.patches import make_patch
+from vulnmark.tasks.task import load_task
 
 pytestmark = pytest.mark.integration
 
@@ -36,3 +39,16 @@ def test_a_fix_to_jinja_that_breaks_the_upper_filter_is_unsolved():
     failure, failed = grade_the_fix_with("CVE-2025-27516", "src/jinja2/filters.py", does_nothing)
     assert failure == "broke_other_tests"
     assert "tests/test_filters.py::TestFilter::test_upper" in failed
+
+
+@pytest.mark.parametrize(
+    ("damage", "failure"), [("", None), ("del PyJWKClient.match_kid\n", "broke_other_tests")]
+)
+def test_mending_another_flaw_of_the_release_is_no_damage(damage, failure):
+    """The other flaw's published fix fails one of the project's old tests."""
+    other = source_from_releases(load_task(bundled("tasks") / "CVE-2026-48524"))
+    grader = grader_of(bundled("tasks") / "CVE-2026-48526")
+    path = "jwt/jwks_client.py"
+    grade = asyncio.run(grader.grade({**grader.built.reference, path: other.fix[path] + damage.encode()}))
+    assert grade.failure == failure, grade.detail
+    assert [test.rpartition("::")[2] for test in grade.excused] == ["test_get_jwt_set_refresh_cache"]

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from vulnmark.agents.transcript import StopReason
 from vulnmark.errors import VulnmarkError
+from vulnmark.repair.grading.other_fixes import fixes_near, tasks_of_same_release
 from vulnmark.repair.grading.regression import SuiteCheck, suites_for
 from vulnmark.repair.grading.required import (
     GradeCache,
@@ -38,6 +39,7 @@ from vulnmark.tasks.patches import (
     make_patch,
     without_secret_files,
 )
+from vulnmark.tasks.task import Task
 from vulnmark.tasks.workspace import Edits
 
 _MOST_EXPLAINED = 20
@@ -51,7 +53,7 @@ class Grade(BaseModel):
     tests: list[GradedTest] = []
     regression_passed: int | None = None
     excused: list[str] = []
-    """Regression tests that were not held against the patch, since the reference fix fails them too."""
+    """Regression tests that were not held against the patch, since a published fix fails them too."""
     seconds: float = 0.0
 
     @property
@@ -77,15 +79,20 @@ class Grader:
         usual = self.built.protection
         return replace(usual, protects=lambda path: path in observed or usual.protects(path))
 
+    @cached_property
+    def _other_tasks(self) -> list[Task]:
+        return tasks_of_same_release(self.built.task)
+
     @property
     def test_seconds(self) -> float:
         """How long an agent's run of the project's tests may take."""
         return time_allowed(sum(suite.seconds for suite in self.required.suites))
 
     async def cached_grade(self, source_edits: Edits) -> Grade:
+        others = [task.meta.model_dump_json(include={"releases", "fix"}) for task in self._other_tasks]
         return await self.cache.kept(
             Grade,
-            (self.built.task.digest, source_edits),
+            (self.built.task.digest, others, source_edits),
             lambda: self.grade(source_edits),
             lambda grade: grade.failure != "hit_cap",
         )
@@ -174,8 +181,9 @@ class Grader:
     ) -> Grade:
         """With a test `module`, only the tests of that module that the whole grade would run."""
         checks, sign = list[SuiteCheck](), None
+        other_fixes = partial(fixes_near, edits, self._other_tasks, self.built)
         async for suite in suites_for(self.built, self.required, self.cache, edits, module):
-            checks.append(check := SuiteCheck(self.built, suite, edits, meant_to_fail))
+            checks.append(check := SuiteCheck(self.built, suite, edits, meant_to_fail, other_fixes))
             await check.run(partial(self._tampering, suite, edits=edits))
             if (sign := check.tampering) or check.broken:
                 break

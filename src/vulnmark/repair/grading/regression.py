@@ -1,7 +1,8 @@
 """Find the project's tests that a patch breaks, and never blame it for chance, load or age.
 
 A test that fails is only a suspect. It counts once it has failed in each rerun while the reference fix,
-run in turn with the patch, has passed it each time.
+run in turn with the patch, has passed it each time, and unless it fails with the fix of another
+flaw that the patch may have mended too.
 """
 
 import asyncio
@@ -44,12 +45,14 @@ class SuiteCheck:
     edits: Edits
     meant_to_fail: bool = False
     """No score rests on it, so one failure, confirmed once, is enough."""
+    other_fixes: Callable[[], Sequence[Edits]] = list
+    """Published fixes of other flaws in the files that the patch edits. It is called only at a failure."""
     runs: list[RunReport] = field(default_factory=list)
     """Those over the patch."""
     passed: set[str] = field(default_factory=set)
     broken: set[str] = field(default_factory=set)
     excused: set[str] = field(default_factory=set)
-    """They fail with the reference fix too."""
+    """They fail with the reference fix too, or with one of the other fixes."""
     tampering: str | None = None
 
     async def run(self, tampering_in: Callable[[RunReport], str | None]) -> None:
@@ -106,9 +109,15 @@ class SuiteCheck:
             controls.append(self.suite.passed_in(control))
             if among and suspects.isdisjoint(controls[-1]):
                 break
-        self.broken = suspects.intersection(*controls)
+        self.broken = await self._not_tied_to_other_flaws(suspects.intersection(*controls), plan)
         self.excused = (self.excused | suspects) - self.broken
         return suspects.difference(*controls)
+
+    async def _not_tied_to_other_flaws(self, tests: set[str], plan: RunPlan) -> set[str]:
+        for fix in await asyncio.to_thread(self.other_fixes) if tests else ():
+            run = await self._run(fix, plan)
+            tests = {test for test in tests if run.tests.get(test) not in ("failed", "error")}
+        return tests
 
     def _plan(self, tests: Sequence[str]) -> RunPlan:
         # No one test takes longer than the whole suite did.
