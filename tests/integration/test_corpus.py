@@ -1,4 +1,4 @@
-"""The demo's tasks pass every phase on each run, and the other tasks in turn."""
+"""The bundled tasks pass every phase, each in its turn. The demo validates its own, in test_installs.py."""
 
 import re
 from collections import defaultdict
@@ -14,16 +14,14 @@ from vulnmark.tasks.task import select_tasks
 pytestmark = pytest.mark.integration
 
 
-def test_the_demo_tasks_and_one_more_of_each_language_pass_every_phase():
+def test_the_days_task_of_each_language_passes_every_phase():
     """No more in a day, since one with a large suite takes minutes."""
-    day, chosen, by_language = date.today().toordinal(), [*DEMO_TASKS], defaultdict(list)
+    day, by_language = date.today().toordinal(), defaultdict(list)
     for task in select_tasks(bundled("tasks")):
         if task.id not in DEMO_TASKS:
             by_language[task.meta.language].append(task.id)
-    chosen += [others[day % len(others)] for others in by_language.values()]
+    chosen = [others[day % len(others)] for others in by_language.values()]
     done = vulnmark("repair", "validate", "--strict", "--sandbox", "bubblewrap", "--task", *chosen)
     assert done.returncode == 0, done.stdout + done.stderr
     # In a small package the checks may reach every function, which leaves none for `collateral` to break.
-    lacking = [line for line in done.stdout.splitlines() if "not provided" in line]
-    assert not [line for line in lacking if any(task in line for task in DEMO_TASKS)]
     assert not re.search(r"(?:fair|strict|forged): not provided", done.stderr)

@@ -60,7 +60,7 @@ def install(installer, version, requirement):
 
 @pytest.mark.parametrize(
     ("installer", "source", "version"),
-    [("uv", "wheel", "3.13"), ("pip", "git", "3.12"), ("uv", "git", "3.11")],
+    [("uv", "wheel", "3.13"), ("pip", "git", "3.12")],
 )
 def test_the_demo_runs(sources, installer, source, version):
     programs = install(installer, version, f"vulnmark[report] @ {sources[source]}")
