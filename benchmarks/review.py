@@ -135,7 +135,7 @@ def large(bench: Bench) -> Row:
         small = work.vulnmark()
     with _workload(bench, cases, workers=64, delay_s=0) as work:
         whole, resumed = work.vulnmark(), work.vulnmark()
-        load = "from vulnmark.review.suite import load_suite; load_suite('suite.yml')"
+        load = "from vulnmark.review.suite.format import load_suite; load_suite('suite.yml')"
         loaded = measure([sys.executable, "-c", load], work.folder)
     peak_mb = max(whole.peak_mb, resumed.peak_mb)
     return Row(
