@@ -33,10 +33,7 @@ _COMMANDS = {
         "run": ("review:run", "Ask models to review the cases of one or more suites."),
         "validate": ("suites:validate", "Check suites without calling a model."),
         "kev-suite": ("suites:kev_suite", "Make a suite from KEV code samples."),
-        "cve-suite": (
-            "cve_suite:cve_suite",
-            "Make a suite of pairs from repair tasks.",
-        ),
+        "cve-suite": ("cve_suite:cve_suite", "Make a suite of pairs from repair tasks."),
         "import-suite": ("suites:import_suite", "Make a suite from your fix commits, SVEN or CASTLE."),
         "export-suite": ("suites:export_suite", "Write the source of a suite's cases, for a scanner."),
         "check-judge": ("review:check_judge", "Measure a judge against labelled answers."),
@@ -46,7 +43,7 @@ _COMMANDS = {
         "verify": ("experiment:verify", "Check stored verdicts by grading again."),
         "compare": ("results:compare", "Tell whether results got worse."),
         "export-sarif": ("suites:export_sarif", "Write a contestant's findings as SARIF."),
-        "charts": ("results:charts", "Write the report's charts as SVG files."),
+        "charts": ("results:charts", "Write the report's charts as SVG and PNG files."),
     },
 }
 _REPAIR_COMMANDS = {
@@ -121,4 +118,7 @@ def main() -> NoReturn:
         # A name that the console cannot show must not end a run that is already paid for.
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("vulnmark").addHandler(NoticeHandler())
-    sys.exit(run_command(sys.argv[1:]))
+    exit_code = run_command(sys.argv[1:])
+    # All is saved, so the collector need not walk every object once more on the way out.
+    gc.freeze()
+    sys.exit(exit_code)
