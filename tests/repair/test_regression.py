@@ -13,6 +13,9 @@ from vulnmark.repair.grading.grader import grade_edits, new_result
 from vulnmark.repair.grading.required import GradeCache, measure_suite
 from vulnmark.sandbox.contract import SandboxError
 
+# Each test runs a suite several times, which is too slow for `make test`.
+pytestmark = pytest.mark.integration
+
 SIZES = "src/shelf/sizes.py"
 PROJECT = {
     SIZES: "def double(size):\n    return size * 2\n\n\ndef half(size):\n    return size / 2\n",

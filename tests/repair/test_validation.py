@@ -10,6 +10,9 @@ from tests.support.repair import edit_json, grader_of, repair
 from tests.support.toy_task import FIXED_ENDING, PROBE_FILES, SOURCE, TASK_FILES, TASK_ID, write_files
 from vulnmark.repair.validation import PHASES, run_phase
 
+# Each test runs a suite several times, which is too slow for `make test`.
+pytestmark = pytest.mark.integration
+
 FAIR = "    if posixpath.commonpath([root, path]) != root:\n        raise ValueError(name)\n    return path\n"
 INCOMPLETE = FIXED_ENDING.replace(' + "/"', "")
 RAISES = "    raise ValueError\n"
