@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 import tarfile
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from vulnmark.errors import VulnmarkError
 from vulnmark.limits import MIB, UNPACKED_BYTES
 from vulnmark.tasks.ecosystems.contract import Packages
 from vulnmark.tasks.ecosystems.registry import ecosystem_of
+from vulnmark.tasks.line_edits import apply_fix
 from vulnmark.tasks.meta import Release
 from vulnmark.tasks.task import Task
 from vulnmark.tasks.workspace import Edits
@@ -70,6 +71,12 @@ def changes_between(vulnerable: Path, fixed: Path) -> Edits:
     changes = {path: after.get(path) for path in paths}
     write_atomically(kept, _STORED_EDITS.dump_json(changes))
     return changes
+
+
+def reference_fix(task: Task, changes: Edits, read: Callable[[str], bytes | None]) -> Edits:
+    """With no build. `changes` lie between its two releases, and `read` gives a vulnerable file."""
+    where = f"{task.folder / 'meta.json'}: fix"
+    return apply_fix(task.meta.fix or [], read, lambda path: changes.get(path, read(path)), where)
 
 
 def files_in(archive: Path, paths: Collection[str]) -> dict[str, bytes]:

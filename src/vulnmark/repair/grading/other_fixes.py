@@ -3,8 +3,7 @@
 from vulnmark.errors import VulnmarkError
 from vulnmark.sandbox.contract import SandboxError
 from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.line_edits import apply_fix
-from vulnmark.tasks.releases import archives_of, changes_between
+from vulnmark.tasks.releases import archives_of, changes_between, reference_fix
 from vulnmark.tasks.task import Task, select_tasks
 from vulnmark.tasks.workspace import Edits
 
@@ -29,10 +28,7 @@ def fixes_near(edits: Edits, others: list[Task], built: BuiltTask) -> list[Edits
 
 
 def _fix_of(other: Task, built: BuiltTask) -> Edits:
-    read = built.snapshot.read
     try:
-        changes = changes_between(*archives_of(other, built.cache))
-        where = f"{other.folder / 'meta.json'}: fix"
-        return {**apply_fix(other.meta.fix or [], read, lambda path: changes.get(path, read(path)), where)}
+        return reference_fix(other, changes_between(*archives_of(other, built.cache)), built.snapshot.read)
     except VulnmarkError as error:
         raise SandboxError(f"The fix of {other.id}, which grading needs, cannot be had: {error}") from error

@@ -14,8 +14,7 @@ from vulnmark.review.suite.redaction import redact_prose
 from vulnmark.review.suite.sources import is_open_to_review, source_text
 from vulnmark.sandbox.local import cache_folder
 from vulnmark.tasks.build import BuiltTask
-from vulnmark.tasks.line_edits import apply_fix
-from vulnmark.tasks.releases import archives_of, changes_between, files_in, read_archive
+from vulnmark.tasks.releases import archives_of, changes_between, files_in, read_archive, reference_fix
 from vulnmark.tasks.task import Task
 from vulnmark.tasks.workspace import Edits
 
@@ -101,9 +100,8 @@ def source_from_releases(task: Task) -> TaskSource:
     """For a task that pins releases. It needs their archives, and no build."""
     vulnerable, fixed = archives_of(task, cache_folder())
     paths = {*(each.path for each in task.meta.fix or []), *_named_paths(task)}
-    old, changes = files_in(vulnerable, paths), changes_between(vulnerable, fixed)
-    where = f"{task.folder / 'meta.json'}: fix"
-    fix = apply_fix(task.meta.fix or [], old.get, lambda path: changes.get(path, old.get(path)), where)
+    old = files_in(vulnerable, paths)
+    fix = reference_fix(task, changes_between(vulnerable, fixed), old.get)
     named = {path: old[path] for path in (*fix, *_named_paths(task)) if path in old}
     removed = sorted(filter(task.meta.removes, read_archive(vulnerable))) if task.meta.removed else []
     return TaskSource(task, named, fix, removed)
